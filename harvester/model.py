@@ -1,0 +1,106 @@
+"""The values that pass between the packages and out to users."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+Row = dict[str, Any]
+"""An entry or an event as it is printed in JSON. Absent values are left out."""
+
+
+class Code(StrEnum):
+    """Why something went wrong. docs/problems.md explains each."""
+
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    CONNECTION_LOST = "connection-lost"
+    BAD_CERTIFICATE = "bad-certificate"
+    ADDRESS_BLOCKED = "address-blocked"
+    REFUSED = "refused"
+    NOT_FOUND = "not-found"
+    HTTP_ERROR = "http-error"
+    TOO_MANY_REDIRECTS = "too-many-redirects"
+
+    ROBOTS_UNAVAILABLE = "robots-unavailable"
+    DISALLOWED = "disallowed"
+
+    WEB_PAGE = "web-page"
+    NOT_A_SITEMAP = "not-a-sitemap"
+    CORRUPT_GZIP = "corrupt-gzip"
+    TRUNCATED = "truncated"
+    ENTRIES_LOST = "entries-lost"
+    ENTITIES = "entities"
+    REPAIRED = "repaired"
+    BAD_URL = "bad-url"
+    BAD_VALUE = "bad-value"
+    OUT_OF_SCOPE = "out-of-scope"
+    OVER_PROTOCOL_LIMIT = "over-protocol-limit"
+    LASTMOD_IS_NOW = "lastmod-is-now"
+
+    TOO_LARGE = "too-large"
+    TOO_MANY_GZIP_LAYERS = "too-many-gzip-layers"
+    TOO_DEEP = "too-deep"
+    TOO_MANY_SITEMAPS = "too-many-sitemaps"
+    TOO_MANY_URLS = "too-many-urls"
+    URL_TOO_LONG = "url-too-long"
+
+    REMOVALS_WAITING = "removals-waiting"
+    CRASHED = "crashed"
+
+
+class State(StrEnum):
+    """How a run ended."""
+
+    COMPLETE = "complete"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    NO_SITEMAP = "no-sitemap"
+
+
+class Op(StrEnum):
+    """What an event says of its URL."""
+
+    ADDED = "added"
+    CHANGED = "changed"
+    REMOVED = "removed"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that went wrong in one sitemap, `count` times."""
+
+    sitemap: str
+    code: Code
+    message: str
+    count: int = 1
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Problem":
+        return cls(row["sitemap"], Code(row["code"]), row["message"], row["count"])
+
+
+class Child(NamedTuple):
+    """A sitemap that another file names. A guess is one that may well not exist."""
+
+    url: str
+    lastmod: str | None = None
+    guess: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What one run of one site came to."""
+
+    site: str
+    state: State
+    urls: int
+    added: int
+    changed: int
+    removed: int
+    sitemaps: int
+    seconds: float
+    problems: list[Problem] = field(default_factory=list)
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Summary":
+        return cls(**row | {"state": State(row["state"]), "problems": list(map(Problem.from_row, row["problems"]))})

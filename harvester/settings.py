@@ -1,0 +1,117 @@
+"""How a site is harvested. Each option, its default and its help are stated here and nowhere else."""
+
+import ipaddress
+import math
+import re
+from dataclasses import Field, dataclass, field, fields
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+import orjson
+
+from harvester import __version__
+from harvester.errors import InputError
+
+MIB = 1024 * 1024
+
+_T = TypeVar("_T")
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e\xa0-\xff]*", re.ASCII)
+
+
+class Scope(StrEnum):
+    SITE = "site"
+    DIRECTORY = "directory"
+    ANY = "any"
+
+
+def _option(default: _T, group: str, help: str, metavar: str | None = None, least: float = 1) -> _T:
+    metadata = {"group": group, "help": help, "metavar": metavar, "least": least}
+    return field(default=default, metadata=metadata, repr=metavar not in ("'NAME: VALUE'", "USER:PASSWORD"))
+
+
+def _repeatable(group: str, help: str, metavar: str) -> tuple[str, ...]:
+    return _option((), group, f"{help} Repeatable.", metavar)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A site's options. They travel with its run, so that workers need no settings of their own."""
+
+    scope: Scope = _option(Scope.SITE, "Choosing", "Which pages count: the site's, the sitemap's folder's, or any.")
+    include: tuple[str, ...] = _repeatable("Choosing", "Keep only pages that match.", "REGEX")
+    exclude: tuple[str, ...] = _repeatable("Choosing", "Drop pages that match.", "REGEX")
+    sitemap_include: tuple[str, ...] = _repeatable("Choosing", "Take pages only from sitemaps that match.", "REGEX")
+    sitemap_exclude: tuple[str, ...] = _repeatable("Choosing", "Never fetch sitemaps that match.", "REGEX")
+    path: tuple[str, ...] = _repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")
+    no_guess: bool = _option(False, "Choosing", "Read only the sitemaps that are named.")
+    ignore_robots: bool = _option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
+    trust_lastmod: bool = _option(False, "Choosing", "Skip a child whose lastmod in its index did not move.")
+    force: bool = _option(False, "Choosing", "Read every sitemap again, changed or not.")
+
+    user_agent: str = _option(f"Harvester/{__version__} (sitemap reader)", "Requests", "The User-Agent.", "TEXT")
+    header: tuple[str, ...] = _repeatable("Requests", "A header, sent to the site only.", "'NAME: VALUE'")
+    auth: str = _option("", "Requests", "Basic credentials, sent to the site only.", "USER:PASSWORD")
+    ca_bundle: str = _option("", "Requests", "Trust the certificates in this PEM file.", "FILE")  # holds the PEM text
+    insecure: bool = _option(False, "Requests", "Do not check certificates.")
+    allow_network: tuple[str, ...] = _repeatable("Requests", "Allow addresses that are not public.", "CIDR")
+    timeout: float = _option(120.0, "Requests", "The longest a download may take in all.", "SECONDS", 0.001)
+    idle_timeout: float = _option(30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001)
+    retries: int = _option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0)
+    per_host: int = _option(2, "Requests", "Requests at a time to one host, across all workers.", "N")
+    max_crawl_delay: float = _option(30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0)
+
+    max_bytes: int = _option(200 * MIB, "Limits", "Bytes of one sitemap, unpacked.", "BYTES")
+    max_robots_bytes: int = _option(5 * MIB, "Limits", "Bytes of robots.txt.", "BYTES")
+    max_gzip_layers: int = _option(3, "Limits", "Layers of gzip around one sitemap.", "N", 0)
+    max_redirects: int = _option(10, "Limits", "Redirects in one download.", "N", 0)
+    max_depth: int = _option(10, "Limits", "Indexes above a sitemap.", "N", 0)
+    max_sitemaps: int = _option(100_000, "Limits", "Sitemaps of one site.", "N")
+    max_urls: int = _option(100_000_000, "Limits", "URLs stored for one site.", "N")
+    max_url_length: int = _option(8192, "Limits", "Bytes of one URL.", "BYTES")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            _check(option, getattr(self, option.name))
+
+    @cached_property
+    def json(self) -> str:
+        """The options that differ from their defaults."""
+        return orjson.dumps({o.name: v for o in fields(self) if (v := getattr(self, o.name)) != o.default}).decode()
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def from_json(text: str) -> "Options":
+        return Options.of(**orjson.loads(text))
+
+    @classmethod
+    def of(cls, **values: Any) -> "Options":
+        """Build options from plain values: lists for tuples, a string for the scope."""
+        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        values["scope"] = Scope(values.get("scope", Scope.SITE))
+        return cls(**values)
+
+
+def flag(name: str) -> str:
+    """The command-line spelling of an option."""
+    return "--" + name.replace("_", "-")
+
+
+def _check(option: Field[Any], value: Any) -> None:
+    """Raise if an option's value cannot be used. A message never shows a header or a credential."""
+    name, kind, least = flag(option.name), option.metadata["metavar"], option.metadata["least"]
+    if option.type in (int, float) and not (math.isfinite(value) and value >= least):
+        raise InputError(f"{name} must be at least {least:g}, not {value}")
+    if kind == "SECONDS" and value > 86_400:
+        raise InputError(f"{name} must be at most a day (86400), not {value:g}")
+    if option.name == "header" and not all(map(_HEADER.fullmatch, value)):
+        raise InputError(f"{name} must be written 'Name: value', on one line, in Latin-1")
+    if option.name == "user_agent" and not (value.strip() and _HEADER.fullmatch(f"User-Agent:{value}")):
+        raise InputError(f"{name} must be one line of Latin-1 text")
+    if option.name == "auth" and value and ":" not in value:
+        raise InputError(f"{name} must be written USER:PASSWORD")
+    for item in value if kind in ("REGEX", "CIDR") else ():
+        try:
+            re.compile(item) if kind == "REGEX" else ipaddress.ip_network(item, strict=False)
+        except (re.error, ValueError) as error:
+            raise InputError(f"{name} cannot use {item!r}: {error}") from None
