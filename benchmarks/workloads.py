@@ -1,0 +1,119 @@
+"""The benchmarks. Readers take turns within each repeat, so that a machine's drift falls on all of them alike."""
+
+from dataclasses import dataclass
+
+from benchmarks import readers, sites, store
+from benchmarks.readers import HARVESTER
+from benchmarks.results import Results
+from benchmarks.sites import Changes, Shape
+from benchmarks.web import serve
+
+_DEEP_TIMED = ("deep", "deep-embedded", "unchanged", "few-changes")
+_DEEP = (*_DEEP_TIMED, "memory")
+USUAL = (*_DEEP, "rich", "wide")
+LONG = ("huge", "many")
+
+
+@dataclass(frozen=True)
+class Plan:
+    names: frozenset[str]
+    repeat: int
+    peers: tuple[str, ...]
+
+
+def run(plan: Plan, results: Results) -> None:
+    if plan.names.intersection(_DEEP):
+        _deep(plan, results)
+    if "rich" in plan.names:
+        _first_read("rich", sites.RICH, plan, results)
+    if "wide" in plan.names:
+        _first_read("wide", sites.WIDE, plan, results)
+    if "huge" in plan.names:
+        _huge(plan, results)
+    if "many" in plan.names:
+        _many(plan, results)
+
+
+def _first_read(name: str, shape: Shape, plan: Plan, results: Results) -> None:
+    with serve(shape) as web:
+        for _ in range(plan.repeat):
+            with store.fresh() as server:
+                results.add(name, HARVESTER, readers.harvest(web, server))
+            for peer in plan.peers:
+                results.add(name, peer, readers.peer(peer, web))
+
+
+def _deep(plan: Plan, results: Results) -> None:
+    """Everything measured on the deep site. The re-reads need a first read, so they share one."""
+    timed = [name for name in _DEEP_TIMED if name in plan.names]
+    with serve(sites.DEEP) as web:
+        for _ in range(plan.repeat):
+            if plan.names & {"deep", "memory", "unchanged", "few-changes"}:
+                with store.fresh() as server:
+                    empty = server.used_memory()
+                    first = readers.harvest(web, server)
+                    if "deep" in plan.names:
+                        results.add("deep", HARVESTER, first)
+                    if "memory" in plan.names:
+                        results.bytes_per_url.append((server.used_memory() - empty) / web.shape.urls)
+                    if "unchanged" in plan.names:
+                        results.add("unchanged", HARVESTER, readers.harvest(web, server, Changes()))
+                    if "few-changes" in plan.names:
+                        web.publish(revised=True)
+                        results.add("few-changes", HARVESTER, readers.harvest(web, server, web.shape.revision))
+                        web.publish(revised=False)
+            if "deep-embedded" in plan.names:
+                results.add("deep-embedded", HARVESTER, readers.harvest_embedded(web))
+            for peer in plan.peers if timed else ():
+                # A peer remembers nothing, so its one full read is what each of these would cost it.
+                cost = readers.peer(peer, web)
+                for name in timed:
+                    results.add(name, peer, cost)
+
+
+def _huge(plan: Plan, results: Results) -> None:
+    seconds_per_url = []
+    for shape in (sites.LARGE, sites.HUGE):
+        name = f"huge, {shape.urls:,} URLs"
+        calls = []
+        with serve(shape) as web:
+            for _ in range(plan.repeat):
+                with store.fresh() as server:
+                    results.add(name, HARVESTER, readers.harvest(web, server))
+                    web.publish(revised=True)
+                    results.add(f"{name}, renamed", HARVESTER, readers.harvest(web, server, shape.revision))
+                    web.publish(revised=False)
+                    calls.append(server.calls())
+        seconds_per_url.append(results.median(name, HARVESTER).wall / shape.urls)
+        results.notes.append(f"{name}: the second run added and removed exactly {shape.revision.added:,} URLs.")
+        results.notes.append(f"{name}: {_latency(calls)}")
+    ratio = seconds_per_url[1] / seconds_per_url[0]
+    results.notes.append(f"huge: a URL takes {ratio:.2f} times as long in the larger site.")
+
+
+def _latency(calls: list[store.Calls]) -> str:
+    commands, scripts = sum(each.commands for each in calls), sum(each.scripts for each in calls)
+    slow = [ms for each in calls for ms in each.slow_ms]
+    text = f"{1 - len(slow) / commands:.3%} of {commands:,} Redis calls took under {store.SLOW_MS} ms"
+    if slow:
+        text += f"; {len(slow):,} did not, and the slowest took {max(slow):.0f} ms"
+    if slow and scripts:
+        text += f". That total counts commands inside scripts; of {scripts:,} scripts, at least"
+        text += f" {max(0, 1 - len(slow) / scripts):.3%} did"
+    return text + "."
+
+
+def _many(plan: Plan, results: Results) -> None:
+    seconds = []
+    for shape in (sites.WIDE, sites.MANY):
+        name = f"many, {shape.sites:,} sites"
+        left: set[str] = set()
+        with serve(shape) as web:
+            for _ in range(plan.repeat):
+                with store.fresh() as server:
+                    results.add(name, HARVESTER, readers.harvest(web, server))
+                    left.update(server.leftovers())
+        seconds.append(results.median(name, HARVESTER).wall)
+        listed = "".join(f" `{key}`" for key in sorted(left)[:20]) + (" and more" if len(left) > 20 else "")
+        results.notes.append(f"{name}: {len(left):,} job or ledger keys were left.{listed}")
+    results.notes.append(f"many: ten times the sites take {seconds[1] / seconds[0]:.1f} times as long.")
