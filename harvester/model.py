@@ -103,4 +103,5 @@ class Summary:
 
     @classmethod
     def from_row(cls, row: Row) -> "Summary":
-        return cls(**row | {"state": State(row["state"]), "problems": list(map(Problem.from_row, row["problems"]))})
+        typed: Row = {"state": State(row["state"]), "problems": list(map(Problem.from_row, row["problems"]))}
+        return cls(**row | typed)

@@ -1,7 +1,8 @@
-"""How a site is harvested. Each option, its default and its help are stated here and nowhere else."""
+"""Settings. Each option, its default and its help are stated here and nowhere else."""
 
 import ipaddress
 import math
+import os
 import re
 from dataclasses import Field, dataclass, field, fields
 from enum import StrEnum
@@ -16,6 +17,7 @@ from harvester.errors import InputError
 MIB = 1024 * 1024
 
 _T = TypeVar("_T")
+_SECRET = ("'NAME: VALUE'", "USER:PASSWORD", "URL")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e\xa0-\xff]*", re.ASCII)
 
 
@@ -25,54 +27,58 @@ class Scope(StrEnum):
     ANY = "any"
 
 
-def _option(default: _T, group: str, help: str, metavar: str | None = None, least: float = 1) -> _T:
+def option(default: _T, group: str, help: str, metavar: str | None = None, least: float = 1) -> _T:
+    """A dataclass field that is also a command's option."""
     metadata = {"group": group, "help": help, "metavar": metavar, "least": least}
-    return field(default=default, metadata=metadata, repr=metavar not in ("'NAME: VALUE'", "USER:PASSWORD"))
+    return field(default=default, metadata=metadata, repr=metavar not in _SECRET)
 
 
-def _repeatable(group: str, help: str, metavar: str) -> tuple[str, ...]:
-    return _option((), group, f"{help} Repeatable.", metavar)
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def repeatable(group: str, help: str, metavar: str) -> tuple[str, ...]:
+    return option((), group, f"{help} Repeatable.", metavar)
 
 
 @dataclass(frozen=True)
 class Options:
     """A site's options. They travel with its run, so that workers need no settings of their own."""
 
-    scope: Scope = _option(Scope.SITE, "Choosing", "Which pages count: the site's, the sitemap's folder's, or any.")
-    include: tuple[str, ...] = _repeatable("Choosing", "Keep only pages that match.", "REGEX")
-    exclude: tuple[str, ...] = _repeatable("Choosing", "Drop pages that match.", "REGEX")
-    sitemap_include: tuple[str, ...] = _repeatable("Choosing", "Take pages only from sitemaps that match.", "REGEX")
-    sitemap_exclude: tuple[str, ...] = _repeatable("Choosing", "Never fetch sitemaps that match.", "REGEX")
-    path: tuple[str, ...] = _repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")
-    no_guess: bool = _option(False, "Choosing", "Read only the sitemaps that are named.")
-    ignore_robots: bool = _option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
-    trust_lastmod: bool = _option(False, "Choosing", "Skip a child whose lastmod in its index did not move.")
-    force: bool = _option(False, "Choosing", "Read every sitemap again, changed or not.")
+    scope: Scope = option(Scope.SITE, "Choosing", "Which pages count: the site's, the sitemap's folder's, or any.")
+    include: tuple[str, ...] = repeatable("Choosing", "Keep only pages that match.", "REGEX")
+    exclude: tuple[str, ...] = repeatable("Choosing", "Drop pages that match.", "REGEX")
+    sitemap_include: tuple[str, ...] = repeatable("Choosing", "Take pages only from sitemaps that match.", "REGEX")
+    sitemap_exclude: tuple[str, ...] = repeatable("Choosing", "Never fetch sitemaps that match.", "REGEX")
+    path: tuple[str, ...] = repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")
+    no_guess: bool = option(False, "Choosing", "Read only the sitemaps that are named.")
+    ignore_robots: bool = option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
+    trust_lastmod: bool = option(False, "Choosing", "Skip a child whose lastmod in its index did not move.")
+    force: bool = option(False, "Choosing", "Read every sitemap again, changed or not.")
 
-    user_agent: str = _option(f"Harvester/{__version__} (sitemap reader)", "Requests", "The User-Agent.", "TEXT")
-    header: tuple[str, ...] = _repeatable("Requests", "A header, sent to the site only.", "'NAME: VALUE'")
-    auth: str = _option("", "Requests", "Basic credentials, sent to the site only.", "USER:PASSWORD")
-    ca_bundle: str = _option("", "Requests", "Trust the certificates in this PEM file.", "FILE")  # holds the PEM text
-    insecure: bool = _option(False, "Requests", "Do not check certificates.")
-    allow_network: tuple[str, ...] = _repeatable("Requests", "Allow addresses that are not public.", "CIDR")
-    timeout: float = _option(120.0, "Requests", "The longest a download may take in all.", "SECONDS", 0.001)
-    idle_timeout: float = _option(30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001)
-    retries: int = _option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0)
-    per_host: int = _option(2, "Requests", "Requests at a time to one host, across all workers.", "N")
-    max_crawl_delay: float = _option(30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0)
+    user_agent: str = option(f"Harvester/{__version__} (rq-sitemap-harvester)", "Requests", "The User-Agent.", "TEXT")
+    header: tuple[str, ...] = repeatable("Requests", "A header, sent to the site only.", "'NAME: VALUE'")
+    auth: str = option("", "Requests", "Basic credentials, sent to the site only.", "USER:PASSWORD")
+    ca_bundle: str = option("", "Requests", "Trust the certificates in this PEM file.", "FILE")  # holds the PEM text
+    insecure: bool = option(False, "Requests", "Do not check certificates.")
+    allow_network: tuple[str, ...] = repeatable("Requests", "Allow addresses that are not public.", "CIDR")
+    timeout: float = option(120.0, "Requests", "The longest a download may take in all.", "SECONDS", 0.001)
+    idle_timeout: float = option(30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001)
+    retries: int = option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0)
+    per_host: int = option(2, "Requests", "Requests at a time to one host, across all workers.", "N")
+    max_crawl_delay: float = option(30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0)
 
-    max_bytes: int = _option(200 * MIB, "Limits", "Bytes of one sitemap, unpacked.", "BYTES")
-    max_robots_bytes: int = _option(5 * MIB, "Limits", "Bytes of robots.txt.", "BYTES")
-    max_gzip_layers: int = _option(3, "Limits", "Layers of gzip around one sitemap.", "N", 0)
-    max_redirects: int = _option(10, "Limits", "Redirects in one download.", "N", 0)
-    max_depth: int = _option(10, "Limits", "Indexes above a sitemap.", "N", 0)
-    max_sitemaps: int = _option(100_000, "Limits", "Sitemaps of one site.", "N")
-    max_urls: int = _option(100_000_000, "Limits", "URLs stored for one site.", "N")
-    max_url_length: int = _option(8192, "Limits", "Bytes of one URL.", "BYTES")
+    max_bytes: int = option(200 * MIB, "Limits", "Bytes of one sitemap, unpacked.", "BYTES")
+    max_robots_bytes: int = option(5 * MIB, "Limits", "Bytes of robots.txt.", "BYTES")
+    max_gzip_layers: int = option(3, "Limits", "Layers of gzip around one sitemap.", "N", 0)
+    max_redirects: int = option(10, "Limits", "Redirects in one download.", "N", 0)
+    max_depth: int = option(10, "Limits", "Indexes above a sitemap.", "N", 0)
+    max_sitemaps: int = option(100_000, "Limits", "Sitemaps of one site.", "N")
+    max_urls: int = option(100_000_000, "Limits", "URLs stored for one site.", "N")
+    max_url_length: int = option(8192, "Limits", "Bytes of one URL.", "BYTES")
 
     def __post_init__(self) -> None:
-        for option in fields(self):
-            _check(option, getattr(self, option.name))
+        check(self)
 
     @cached_property
     def json(self) -> str:
@@ -92,13 +98,39 @@ class Options:
         return cls(**values)
 
 
+@dataclass(frozen=True)
+class Location:
+    """Where the store is."""
+
+    redis: str = option("", "Store", "The server: redis://, rediss:// or unix://. Default: an embedded one.", "URL")
+    store: str = option("", "Store", "Another server, or a cluster, for the sites' data. Needed once.", "URL")
+    data_dir: str = option("", "Store", "The embedded server's folder. Default: in your data folder.", "DIR")
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The worker processes that a command starts."""
+
+    workers: int = option(_cores(), "Workers", "Processes to start. The default is one for each core.", "N", 0)
+    slots: int = option(100, "Workers", "Jobs at a time in each process.", "N")
+    temp_dir: str = option("", "Workers", "Where big downloads and comparisons spool.", "DIR")
+
+    def __post_init__(self) -> None:
+        check(self)
+
+
 def flag(name: str) -> str:
     """The command-line spelling of an option."""
     return "--" + name.replace("_", "-")
 
 
-def _check(option: Field[Any], value: Any) -> None:
+def check(settings: Any) -> None:
     """Raise if an option's value cannot be used. A message never shows a header or a credential."""
+    for one in fields(settings):
+        _check(one, getattr(settings, one.name))
+
+
+def _check(option: Field[Any], value: Any) -> None:
     name, kind, least = flag(option.name), option.metadata["metavar"], option.metadata["least"]
     if option.type in (int, float) and not (math.isfinite(value) and value >= least):
         raise InputError(f"{name} must be at least {least:g}, not {value}")

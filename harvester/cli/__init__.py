@@ -1,0 +1,82 @@
+"""The `harvester` command. One module to a subcommand."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+from typer.exceptions import TyperException
+
+from harvester import __version__
+from harvester.cli import options
+from harvester.cli.terminal import say
+from harvester.errors import HarvesterError
+
+COMMANDS = ("demo", "harvest", "urls", "parse", "status", "worker")
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"harvester {__version__}")
+        raise typer.Exit
+
+
+def harvester(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Every URL that a site's sitemaps list, and what changed since last time.
+
+    Each option is also a variable: --max-urls is HARVESTER_MAX_URLS.
+
+    \b
+    Examples:
+      harvester demo
+      harvester harvest example.com -o urls.txt
+      harvester urls example.com --format csv
+    """
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.core.TyperGroup:
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(harvester)
+    for name in names:
+        app.command(name)(options.expanded(getattr(import_module(f"harvester.cli.{name}"), name)))
+    group = typer.main.get_group(app)
+    for command in group.commands.values():
+        options.bind_variables(command)
+    return group
+
+
+def main() -> NoReturn:
+    args = sys.argv[1:] or ["--help"]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        group = build((args[0],) if args[0] in COMMANDS else COMMANDS)  # a command imports only what it needs
+        with group.make_context("harvester", args) as context:
+            status = group.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as early:
+        status = early.exit_code
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except BrokenPipeError:
+        status = 0
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+    except (HarvesterError, TyperException, OSError) as error:
+        status = COULD_NOT_RUN
+        say(f"harvester: {_explained(error)}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, TyperException):
+        return f"{error.format_message()} (see --help)"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    return str(error)

@@ -1,0 +1,85 @@
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harvester.cli import crew as crews
+from harvester.cli.location import open_store
+from harvester.cli.naming import Roots, RootsFile, named_sites
+from harvester.cli.output import writing
+from harvester.cli.progress import Progress
+from harvester.cli.report import Report
+from harvester.cli.terminal import json_line, say
+from harvester.cli.urls import write_sites
+from harvester.crawl.records import Plan
+from harvester.errors import InputError
+from harvester.follow import Follower
+from harvester.model import State, Summary
+from harvester.settings import Crew, Location, Options
+from harvester.store.connect import Store
+from workers.supervisor import Supervisor
+
+_PATIENCE_SECONDS = 60
+
+
+def harvest(
+    options: Options,
+    location: Location,
+    crew: Crew,
+    roots: Roots = None,
+    roots_file: RootsFile = None,
+    json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each site.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write the URLs: .txt, .jsonl or .csv.")
+    ] = None,
+) -> int:
+    """Harvest each site once, to the end.
+
+    Exits with 1 if some site ends partial or failed. After Ctrl-C, the same command finishes the work.
+
+    \b
+    Examples:
+      harvester harvest example.com -o urls.txt
+      harvester harvest https://example.com/news/sitemap.xml -o news.csv
+      harvester harvest --roots sites.csv --json --redis redis://localhost
+    """
+    plans = [Plan.of(site, options) for site in named_sites(roots, roots_file).sites]
+    piped = str(output) == "-"
+    if json and piped:
+        raise InputError("--json and -o - would both write to standard output; give -o a file")
+    summaries = []
+    with writing(output) if output else nullcontext() as writer, open_store(location) as store:
+        with crews.supervisor(store, crew) as supervisor:
+            for summary in follow(store, supervisor, plans):
+                summaries.append(summary)
+                if json:
+                    sys.stdout.buffer.write(json_line(summary))
+                    sys.stdout.flush()
+        if writer:
+            write_sites(store, (plan.site.name for plan in plans), writer)
+    if not json or sys.stderr.isatty():
+        Report(sys.stderr if json or piped else sys.stdout).summaries(summaries)
+    return int(any(summary.state in (State.PARTIAL, State.FAILED) for summary in summaries))
+
+
+def follow(store: Store, supervisor: Supervisor, plans: list[Plan]) -> Iterator[Summary]:
+    """Yield each run's summary as it ends, showing progress meanwhile."""
+    store.be_patient(_PATIENCE_SECONDS)
+    try:
+        with Follower(store, plans) as follower, Progress(store, len(plans)) as progress:
+            while True:
+                for summary in follower.poll():
+                    progress.ended(summary)
+                    yield summary
+                if follower.done:
+                    return
+                progress.show(follower.running)
+                supervisor.tend()
+                time.sleep(0.02 + len(follower.running) / 20_000)
+    except KeyboardInterrupt:
+        say("Stopped. What was read is stored, and the same command finishes the work.")
+        raise

@@ -1,0 +1,39 @@
+"""The sites that a command's arguments and its --roots file name."""
+
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from harvester.cli.options import opened
+from harvester.cli.terminal import say
+from harvester.crawl.roots import Site, merge, parse_root, read_roots
+from harvester.errors import InputError
+
+Roots = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[ROOT]...", help="A domain, a site's address, or a sitemap's.", show_default=False),
+]
+RootsFile = Annotated[
+    Path | None, typer.Option("--roots", metavar="FILE", help="A list or CSV of roots; - for standard input.")
+]
+
+
+class Named(NamedTuple):
+    sites: list[Site]
+    bad_lines: int
+
+
+def named_sites(roots: list[str] | None, path: Path | None) -> Named:
+    sites, bad_lines = list(map(parse_root, roots or [])), 0
+    if path:
+        with opened(path) as file:
+            for found in read_roots(file, str(path)):
+                if isinstance(found, Site):
+                    sites.append(found)
+                else:
+                    bad_lines += 1
+                    say(f"harvester: {found}")
+    if not sites:
+        raise InputError(f"{path} names no site" if path else "name a site, such as example.com, or give --roots FILE")
+    return Named(merge(sites), bad_lines)

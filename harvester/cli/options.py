@@ -1,0 +1,98 @@
+"""Turns dataclasses of settings into a command's options, so that commands share them."""
+
+import inspect
+import re
+import shutil
+import ssl
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import Field, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Annotated, Any, get_origin
+
+import typer
+
+from harvester.errors import InputError
+from harvester.settings import Options, flag
+
+Command = Callable[..., int | None]
+
+
+def expanded(command: Command) -> Command:
+    """The command, with an option for each field of those of its parameters that are dataclasses."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    flat = [one.replace(kind=one.KEYWORD_ONLY) for one in parameters if one.name not in groups]
+    flat += [_parameter(field) for group in groups.values() for field in fields(group)]
+
+    @wraps(command)
+    def run(**values: Any) -> int | None:
+        for name, group in groups.items():
+            given = {field.name: values.pop(field.name) for field in fields(group)}
+            values[name] = _built(group, {key: value for key, value in given.items() if value is not None})
+        return command(**values)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run
+
+
+def bind_variables(command: Any) -> None:
+    """Let HARVESTER_MAX_URLS stand for --max-urls. A repeatable option's variable has one value to a line."""
+    for parameter in command.params:
+        if parameter.param_type_name == "option":
+            parameter.envvar = "HARVESTER_" + max(parameter.opts, key=len).lstrip("-").replace("-", "_").upper()
+            parameter.show_envvar = False
+            if parameter.multiple:
+                parameter.envvar_list_splitter = "\n"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A file that the user named, or standard input for `-`, in a form that can be read twice."""
+    try:
+        file = sys.stdin.buffer if str(path) == "-" else path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    with file:
+        if file.seekable():
+            yield file
+            return
+        with TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            yield copy
+
+
+def _parameter(field: Field[Any]) -> inspect.Parameter:
+    about, repeatable = field.metadata, get_origin(field.type) is tuple
+    option = typer.Option(
+        flag(field.name), help=about["help"], metavar=about["metavar"], rich_help_panel=about["group"]
+    )
+    kind = list[str] | None if repeatable else field.type
+    default = None if field.default in ((), "") else field.default
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
+
+
+def _built(group: Any, values: dict[str, Any]) -> Any:
+    if group is not Options:
+        return group(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+    if path := values.get("ca_bundle"):
+        values["ca_bundle"] = _certificates(Path(path))
+    return Options.of(**values)
+
+
+def _certificates(path: Path) -> str:
+    """The certificates themselves travel with a run, as workers share no disk. A key in the same file does not."""
+    with opened(path) as file:
+        text = file.read().decode("ascii", "ignore")
+    found = "\n".join(re.findall("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
+    except (ssl.SSLError, ValueError):
+        raise InputError(f"--ca-bundle {path} holds no PEM certificate that can be read") from None
+    return found

@@ -1,0 +1,92 @@
+import sys
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from harvester.cli.location import open_store, stored_site
+from harvester.cli.report import Report
+from harvester.cli.terminal import json_line
+from harvester.crawl.records import ROBOTS
+from harvester.model import Row
+from harvester.settings import Location
+from harvester.store import fleet, sites
+from harvester.store.connect import Store
+
+
+def status(
+    location: Location,
+    root: Annotated[str | None, typer.Argument(metavar="[ROOT]", help="One site.", show_default=False)] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show the fleet, or one site's sitemaps with their counts and problems.
+
+    \b
+    Examples:
+      harvester status
+      harvester status example.com --json
+    """
+    with open_store(location) as store:
+        row = _site(store, stored_site(store, root)) if root else asdict(fleet.overview(store.queue))
+    if json:
+        sys.stdout.buffer.write(json_line(row))
+    else:
+        (_show_site if root else _show_fleet)(row, Report(sys.stdout))
+
+
+def _site(store: Store, site: str) -> Row:
+    last, progress = next(sites.history(store.sites, site), None), sites.progress(store.sites, site)
+    sitemaps = [
+        {
+            "sitemap": url,
+            "kind": record.kind,
+            "outcome": record.outcome,
+            "urls": sum(part.entries for part in record.parts),
+            "children": len(record.children),
+            "problems": record.problems,
+        }
+        for url, record in sorted(sites.records(store.sites, site).items())
+        if url != ROBOTS
+    ]
+    return {
+        "site": site,
+        "state": last.summary.state if last else fleet.NEW,
+        "urls": progress.urls,
+        "running": progress.left > 0,
+        "ended": last and f"{datetime.fromtimestamp(last.at_ms / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "problems": last.summary.problems if last else [],
+        "sitemaps": sitemaps,
+    }
+
+
+def _show_site(row: Row, report: Report) -> None:
+    report.line(f"{row['site']}: {row['state']}, {row['urls']:,} URLs", "bold")
+    if row["ended"]:
+        report.line(f"Its last run ended at {row['ended']}.")
+    if row["running"]:
+        report.line("A run is under way.")
+    if row["sitemaps"]:
+        report.line()
+        report.table(
+            ("Sitemap", "Kind", "Last run", "URLs", "Children", "Problems"),
+            (
+                (s["sitemap"], s["kind"] or "", s["outcome"], s["urls"], s["children"], _codes(s))
+                for s in row["sitemaps"]
+            ),
+        )
+    if row["problems"]:
+        report.line()
+        report.problems(row["problems"])
+
+
+def _codes(sitemap: Row) -> str:
+    return ", ".join(problem.code for problem in sitemap["problems"])
+
+
+def _show_fleet(row: Row, report: Report) -> None:
+    states = ", ".join(f"{count:,} {state}" for state, count in row["states"].items() if count)
+    report.line(f"Sites    {row['sites']:,}" + (f" ({states})" if states else ""))
+    report.line(f"URLs     {row['urls']:,}")
+    report.line(f"Runs     {row['running']:,} under way, {row['queued']:,} jobs in the queue")
+    report.line(f"Workers  {row['workers']:,}")

@@ -1,0 +1,51 @@
+"""What is said on standard error. No control character from a site gets through."""
+
+import logging
+import re
+import sys
+from datetime import UTC, datetime
+
+import orjson
+
+_UNSAFE = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"  # C1 controls, line breaks, changes of direction
+_IN_TEXT = re.compile(f"[\0-\x1f{_UNSAFE}\ud800-\udfff]")
+_IN_JSON = re.compile(f"[{_UNSAFE}]")
+
+
+def printable(text: str) -> str:
+    return _IN_TEXT.sub(_escaped, text)
+
+
+def json_line(value: object) -> bytes:
+    line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    return line if line.isascii() and b"\x7f" not in line else _IN_JSON.sub(_escaped, line.decode()).encode()
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def log_to_stderr(*, as_json: bool) -> None:
+    """A standing process logs everything, as JSON lines. A command says only what is wrong."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter() if as_json else logging.Formatter("harvester: %(message)s"))
+    log = logging.getLogger("harvester")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO if as_json else logging.WARNING)
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": printable(record.getMessage()),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["trace"] = self.formatException(record.exc_info).encode(errors="replace").decode()
+        return json_line(line).decode().rstrip()
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"

@@ -1,0 +1,38 @@
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from harvester.cli.location import open_store, stored_site
+from harvester.cli.output import Format, Writer
+from harvester.errors import InputError
+from harvester.settings import Location
+from harvester.store import fleet, sites
+from harvester.store.connect import Store
+
+
+def urls(
+    location: Location,
+    root: Annotated[str | None, typer.Argument(metavar="[ROOT]", help="The site.", show_default=False)] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every stored site.")] = False,
+    format: Annotated[Format, typer.Option(help="jsonl and csv give every field.")] = Format.TEXT,
+) -> None:
+    """Print the URLs that are stored, each once.
+
+    \b
+    Examples:
+      harvester urls example.com | head
+      harvester urls --all --format jsonl
+    """
+    if every == bool(root):
+        raise InputError("name one site, or give --all")
+    with open_store(location) as store:
+        names = [stored_site(store, root)] if root else fleet.names(store.queue)
+        write_sites(store, names, Writer(sys.stdout.buffer, format))
+
+
+def write_sites(store: Store, names: Iterable[str], writer: Writer) -> None:
+    for site in names:
+        for sitemap, batch in sites.entries(store.sites, site):
+            writer.write(batch, site=site, sitemap=sitemap)

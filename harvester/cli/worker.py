@@ -1,0 +1,36 @@
+import logging
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from harvester.cli import crew as crews
+from harvester.cli.location import open_store
+from harvester.errors import InputError
+from harvester.settings import Crew, Location
+
+
+def worker(
+    location: Location,
+    crew: Crew,
+    grace: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long jobs may go on after SIGTERM or Ctrl-C.")
+    ] = 20,
+) -> None:
+    """Run jobs until stopped. Logs JSON lines.
+
+    \b
+    Examples:
+      harvester worker --redis redis://queue.internal
+      harvester worker --workers 4 --slots 200
+    """
+    if not crew.workers:
+        raise InputError("--workers must be at least 1 here")
+    with open_store(location, json_logs=True) as store, crews.supervisor(store, crew) as supervisor:
+        with suppress(KeyboardInterrupt):
+            logging.getLogger("harvester").info("started %d processes of %d slots", crew.workers, crew.slots)
+            while True:
+                time.sleep(0.2)
+                supervisor.tend()
+        supervisor.stop(grace)

@@ -1,0 +1,1 @@
+"""What to fetch next and what counts. Each step returns its outcome; a `Driver` keeps it. No Redis is known here."""

@@ -1,0 +1,128 @@
+"""Finds a site's sources: the sitemaps that robots.txt names, the guesses, and its start sitemaps."""
+
+from collections.abc import Iterable, Mapping
+
+from harvester.crawl import scope
+from harvester.crawl.download import origins, retry_later
+from harvester.crawl.driver import Step
+from harvester.crawl.records import ROBOTS, Home, Outcome, Record, RobotsCopy, Sources, Task
+from harvester.crawl.robots import Answer, fetch_robots
+from harvester.crawl.roots import Site
+from harvester.formats import urls
+from harvester.model import Child, Code, Problem
+from harvester.settings import Options
+from harvester.web.fetch import FetchError
+
+GUESSES = ("/sitemap.xml", "/sitemap_index.xml")
+FURTHER_GUESSES = (
+    "/sitemap-index.xml",
+    "/wp-sitemap.xml",
+    "/sitemap.txt",
+    "/sitemap.xml.gz",
+    "/sitemapindex.xml",
+    "/sitemap/sitemap.xml",
+)
+
+
+def read_robots(step: Step, previous: Record, stored: Sources) -> tuple[Record, Home]:
+    """A run's first step. The record's children are the `Sitemap:` lines; it has failed if nothing may be fetched."""
+    earlier = [Child(url) for url in stored.listed]
+    try:
+        base, answer = _first_answer(step)
+    except FetchError as error:
+        retry_later(step, error)
+        return _without_robots(step, error, previous, earlier), step.home
+    robots, trouble = answer.robots, answer.error
+    step.driver.keep_robots(base, RobotsCopy(step.run, robots.text if robots else ""))
+    children = list(map(Child, robots.sitemaps(answer.address, step.site.name))) if robots else []
+    moved_to = urls.origin(answer.address) if urls.origin(answer.address) != base else None
+    if trouble:
+        children = list(dict.fromkeys(children + earlier))
+        moved_to = moved_to or step.home.moved_to
+    named = sorted({urls.origin(child.url) for child in children} - {base})
+    problems = []
+    if trouble and trouble.code in (Code.TOO_LARGE, Code.REFUSED):
+        problems.append(Problem(f"{base}/robots.txt", trouble.code, str(trouble)))
+    outcome = Outcome.CUT if robots and trouble else Outcome.READ
+    return Record(step.run, outcome, problems, children=children), Home(base, moved_to, named)
+
+
+def _first_answer(step: Step) -> tuple[str, Answer]:
+    """Ask for robots.txt at each of the site's origins until one can be connected to."""
+    task, candidates = step.task, origins(step.site)
+    errors = []
+    for origin in candidates[task.origins_tried :]:
+        try:
+            return origin, fetch_robots(step, origin, step.driver.robots(origin))
+        except FetchError as error:
+            if not error.unconnected:
+                raise
+            errors.append(error)
+            task.origins_tried += 1
+    task.origins_tried = 0
+    errors[0].transient = any(error.transient for error in errors)
+    raise errors[0]
+
+
+def _without_robots(step: Step, error: FetchError, previous: Record, earlier: list[Child]) -> Record:
+    """RFC 9309, 2.3.1.4: go by the last good copy, or fetch nothing."""
+    url, last = f"{step.home.base}/robots.txt", step.driver.robots(step.home.base)
+    text = last.text if last else None
+    if text is None and (not step.options.ignore_robots or error.unconnected):
+        problem = Problem(url, error.code, f"nothing was fetched, as robots.txt could not be read: {error}")
+        return Record(step.run, Outcome.FAILED, [problem], children=earlier, failures=previous.failures + 1)
+    step.driver.keep_robots(step.home.base, RobotsCopy(step.run, text, (error.code, str(error))))
+    went_by = "went on without it" if text is None else "used the last good copy"
+    problem = Problem(url, Code.ROBOTS_UNAVAILABLE, f"robots.txt could not be read ({error}); {went_by}")
+    return Record(step.run, Outcome.UNCHANGED, [problem], children=earlier)
+
+
+class Discovery:
+    """The sources of one run. They grow with what its records show, so ask again whenever no task is left."""
+
+    def __init__(
+        self, run: str, site: Site, options: Options, home: Home, stored: Sources, records: Mapping[str, Record]
+    ) -> None:
+        self.robots = records.get(ROBOTS, Record())
+        self._current = {url: record for url, record in records.items() if record.run == run}
+        self._options, self._home = options, home
+        named = [home.base + url.removeprefix(site.name) for url in site.starts]
+        pages = [url for url in named if self._is_page(url)]
+        self.whole_site = site.discover or bool(pages)
+        self.starts = [url for url in named if url not in pages]
+        self.listed: list[str] = []
+        self.guesses: list[str] = []
+        if self.whole_site:
+            self.starts += stored.starts
+            self.listed = [child.url for child in self.robots.children]
+            if not options.no_guess:
+                folders = [f"{home.base}/", *map(self._folder, pages)]
+                self.guesses = _within(folders, options.path or GUESSES) + stored.guessed
+                if self._found_nothing():
+                    self.guesses += _within(folders, FURTHER_GUESSES)
+
+    def tasks(self) -> list[Task]:
+        """The sources that this run has not come to yet."""
+        if self.robots.outcome is Outcome.FAILED:
+            return []
+        named = {*self.starts, *self.listed}
+        return [Task(url, guess=url not in named) for url in self._wanted() if url not in self._current]
+
+    def _wanted(self) -> list[str]:
+        sources = dict.fromkeys(self.starts + self.listed + self.guesses)
+        return [url for url in sources if scope.is_fetched(url, 0, self._options)]
+
+    def _found_nothing(self) -> bool:
+        return all(url in self._current and self._current[url].kind is None for url in self._wanted())
+
+    def _is_page(self, url: str) -> bool:
+        record = self._current.get(url)
+        return record is not None and record.kind is None and record.has(Code.WEB_PAGE)
+
+    def _folder(self, page: str) -> str:
+        path = page.partition("?")[0]
+        return urls.folder(path) if "." in path.rpartition("/")[2] else path.rstrip("/") + "/"
+
+
+def _within(folders: list[str], paths: Iterable[str]) -> list[str]:
+    return [url for path in paths for folder in folders if (url := urls.normalize(folder + path.lstrip("/")))]

@@ -1,0 +1,121 @@
+"""A polite download: each hop waits its turn at its host, and obeys that host's robots.txt."""
+
+import base64
+import time
+from collections.abc import Callable
+from functools import lru_cache
+
+from harvester.crawl import retry
+from harvester.crawl.driver import Step, Wait
+from harvester.crawl.records import Validators
+from harvester.crawl.roots import Site
+from harvester.formats import urls
+from harvester.web import fetch
+from harvester.web.fetch import FetchError, Response
+from harvester.web.guard import Guard, is_local
+from harvester.web.redirects import Trail
+
+
+def download(
+    step: Step,
+    url: str,
+    *,
+    most: int,
+    permit: Callable[[str], float],
+    delay_after: Callable[[Response], float] = lambda _: 0,
+    validators: Validators | None = None,
+) -> Response:
+    """Follow `url` to its last response, whatever the status. `permit` gives a hop's Crawl-delay, or raises."""
+    trails = step.task.trails
+    trail = trails.setdefault(url, Trail(url))
+    try:
+        while True:
+            response = _hop(step, trail, most, permit(trail.url), delay_after, validators)
+            if not trail.follow(response, step.options.max_redirects):
+                break
+            response.body.close()
+    except FetchError:
+        del trails[url]
+        raise
+    del trails[url]
+    return response
+
+
+def retry_later(step: Step, error: FetchError) -> None:
+    """Raise `Wait` if the error deserves another attempt and the task has one left."""
+    if error.transient and step.task.attempts < step.options.retries:
+        step.task.attempts += 1
+        raise Wait(retry.backoff(step.task.attempts))
+
+
+@lru_cache(maxsize=1024)
+def origins(site: Site) -> list[str]:
+    """Where a site may be fetched, the best first."""
+    if not site.bare:
+        return [site.name]
+    authority, host = site.name.removeprefix("https://"), urls.host(site.name)
+    no_www = host.startswith(("www.", "[")) or host == "localhost" or host.rpartition(".")[2].isdigit()
+    authorities = [authority] if no_www else [authority, f"www.{authority}"]
+    return [
+        f"{scheme}://{name}".removesuffix(":80" * (scheme == "http"))
+        for scheme in ("https", "http")
+        for name in authorities
+    ]
+
+
+def _hop(
+    step: Step,
+    trail: Trail,
+    most: int,
+    delay: float,
+    delay_after: Callable[[Response], float],
+    validators: Validators | None,
+) -> Response:
+    host, options = urls.host(trail.url), step.options
+    wait = step.driver.enter_host(host, options.per_host, delay)
+    if wait is not None:
+        step.task.waits += 1
+        raise Wait(wait or retry.busy_wait(step.task.waits), host_busy=True)
+    step.task.waits = 0
+    began, pause = time.monotonic(), delay
+    try:
+        headers = _headers(step, trail, validators)
+        guard = _guard(step.site, options.allow_network)
+        response = fetch.get(trail.url, headers, options, guard, most=most, seconds=options.timeout - trail.seconds)
+        pause = max(delay, delay_after(response), retry.pause(response))
+        return response
+    finally:
+        trail.seconds += time.monotonic() - began
+        step.driver.leave_host(host, pause)
+
+
+@lru_cache(maxsize=1024)
+def _guard(site: Site, networks: tuple[str, ...]) -> Guard:
+    local = origins(site) if is_local(urls.host(site.name)) else []
+    return Guard(networks, frozenset((urls.host(origin), urls.port(origin)) for origin in local))
+
+
+def _headers(step: Step, trail: Trail, validators: Validators | None) -> dict[str, str]:
+    headers = {}
+    options = step.options
+    if (options.auth or options.header) and _is_own(step.site, urls.origin(trail.url)):
+        if options.auth:
+            headers["Authorization"] = f"Basic {base64.b64encode(options.auth.encode()).decode()}"
+        for line in options.header:
+            name, _, value = line.partition(":")
+            headers[name.title()] = value.strip()
+    if cookies := trail.cookie_header():
+        headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), cookies]))
+    if validators and validators.address == trail.url:
+        if validators.etag:
+            headers["If-None-Match"] = validators.etag
+        if validators.modified:
+            headers["If-Modified-Since"] = validators.modified
+    return headers
+
+
+def _is_own(site: Site, origin: str) -> bool:
+    """Whether the site's credentials may go there. They follow an upgrade to https, but no fallback to public http."""
+    if origin in (site.name, f"https://{site.name.removeprefix('http://')}"):
+        return True
+    return origin in origins(site) and (origin.startswith("https:") or is_local(urls.host(origin)))

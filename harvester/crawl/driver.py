@@ -1,0 +1,48 @@
+"""What a step needs from whoever runs it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from harvester.crawl.records import Home, Part, RobotsCopy, Task
+from harvester.crawl.roots import Site
+from harvester.formats.batch import Batch
+from harvester.settings import Options
+
+
+class Wait(Exception):
+    """The task cannot go on for now. Run it again, as it now stands, after `seconds`."""
+
+    def __init__(self, seconds: float, *, host_busy: bool = False) -> None:
+        self.seconds, self.host_busy = seconds, host_busy
+
+
+class Driver(Protocol):
+    def enter_host(self, host: str, slots: int, delay: float) -> float | None:
+        """Take one of the host's slots, and give None. Or give the seconds until it may be asked: 0 if not known."""
+
+    def leave_host(self, host: str, pause: float) -> None:
+        """Give the slot back, and let nobody ask the host anything for `pause` seconds."""
+
+    def robots(self, origin: str) -> RobotsCopy | None: ...
+
+    def keep_robots(self, origin: str, copy: RobotsCopy) -> None: ...
+
+    def downloaded(self) -> None:
+        """Told when a long parse is ahead, during which another of the site's downloads can start."""
+
+    def keep(self, sitemap: str, batch: Batch) -> Part | None:
+        """Store the entries, or as many as the site has room for."""
+
+    def load(self, part: Part) -> Batch: ...
+
+
+@dataclass
+class Step:
+    """One task of one run, in the hands of a driver."""
+
+    run: str
+    site: Site
+    options: Options
+    home: Home
+    task: Task
+    driver: Driver

@@ -1,0 +1,210 @@
+"""Reads one sitemap into a record."""
+
+import re
+import time
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+from harvester.crawl import compare, retry, robots, scope
+from harvester.crawl.download import download, retry_later
+from harvester.crawl.driver import Step
+from harvester.crawl.records import Outcome, Part, Record, Task, Validators
+from harvester.formats.batch import Batch
+from harvester.formats.document import Document
+from harvester.formats.notes import Notes, UnreadableError
+from harvester.model import Child, Code, Problem
+from harvester.web.fetch import HAS_BODY, FetchError, Response
+
+ABSENCES_TO_RETIRE = 3
+
+_BIG = 256 * 1024
+_PRINTABLE = re.compile(r"[ -~]{1,1000}")
+
+
+def read_sitemap(step: Step, previous: Record, site_is_full: bool) -> tuple[Record, list[Task]]:
+    """The sitemap's new record, and tasks for the children that it leads to. Raises `Wait`."""
+    record, children = _read(step, previous, site_is_full)
+    depth = step.task.depth + 1
+    wanted = (child for child in children if scope.is_fetched(child.url, depth, step.options))
+    return record, [Task(child.url, depth, child.guess, child.lastmod) for child in wanted]
+
+
+def failed(step: Step, previous: Record, code: Code, message: str) -> Record:
+    """A sitemap that could not be read keeps its last entries and children, until it is retired."""
+    if code is Code.DISALLOWED:
+        return _kept(step, previous, Outcome.DISALLOWED, code, message)
+    record = _kept(step, previous, Outcome.FAILED, code, message)
+    absences = previous.absences + 1 if code is Code.NOT_FOUND else 0
+    if absences >= ABSENCES_TO_RETIRE:
+        record = Record(step.run, Outcome.FAILED, record.problems)
+    return replace(record, failures=previous.failures + 1, absences=absences)
+
+
+def _kept(step: Step, previous: Record, outcome: Outcome, code: Code, message: str) -> Record:
+    problems = [Problem(step.task.key, code, message)]
+    return replace(previous, run=step.run, outcome=outcome, problems=problems, failures=0, absences=0)
+
+
+def _read(step: Step, previous: Record, site_is_full: bool) -> tuple[Record, list[Child]]:
+    task, options = step.task, step.options
+    if task.depth > options.max_depth:
+        message = f"not read: it is below more than {options.max_depth} indexes; raise --max-depth"
+        return _kept(step, previous, Outcome.BEYOND_LIMIT, Code.TOO_DEEP, message), []
+    if site_is_full and previous.kind is None:
+        return _kept(step, previous, Outcome.BEYOND_LIMIT, Code.TOO_MANY_URLS, _full(step)), []
+    rules = scope.rules_digest(options, step.home)
+    known = previous.validators
+    if known and (options.force or known.rules != rules):
+        known = None
+    if known and options.trust_lastmod and task.lastmod and task.lastmod == known.lastmod and not previous.failures:
+        return _unchanged(step, previous, known)
+    try:
+        response = download(
+            step, task.key, most=options.max_bytes, permit=partial(robots.permit, step), validators=known
+        )
+        with response.body:
+            if known and known.address == response.url and response.status == 304:
+                return _unchanged(step, previous, known)
+            if response.status not in HAS_BODY:
+                raise retry.status_error(response)
+            if response.cut:
+                retry_later(step, response.cut)
+            elif known and (known.address, known.digest) == (response.url, response.digest):
+                return _unchanged(step, previous, _validators(step, response, rules, known.problems))
+            return _parse(step, previous, response, rules)
+    except FetchError as error:
+        retry_later(step, error)
+        return failed(step, previous, error.code, str(error)), []
+
+
+def _unchanged(step: Step, previous: Record, known: Validators) -> tuple[Record, list[Child]]:
+    record = replace(
+        previous,
+        run=step.run,
+        outcome=Outcome.UNCHANGED,
+        problems=known.problems,
+        validators=replace(known, lastmod=step.task.lastmod),
+        failures=0,
+        absences=0,
+    )
+    return record, record.children
+
+
+def _parse(step: Step, previous: Record, response: Response, rules: str) -> tuple[Record, list[Child]]:
+    sitemap, notes = step.task.key, Notes()
+    if response.cut:
+        notes.lose(response.cut.code, str(response.cut))
+    try:
+        document = Document(
+            response.body, step.options, notes, address=response.url, site=step.site.name, charset=response.charset
+        )
+        if document.size > _BIG:
+            step.driver.downloaded()
+        with compare.ONE_BIG_JOB if document.size > _BIG else nullcontext():
+            parts, children, refused = _take(step, document, response, notes)
+    except UnreadableError as error:
+        if error.code is not Code.WEB_PAGE and notes.loss:  # what is left of it says less than why it was cut
+            return failed(step, previous, *notes.loss), []
+        return failed(step, previous, error.code, str(error)), []
+    if refused:
+        notes.add(Code.TOO_MANY_URLS, _full(step), refused)
+    problems = notes.problems(sitemap)
+    record = Record(step.run, Outcome.READ, problems, document.kind, response.url, parts, children)
+    if notes.whole:
+        validators = None if refused else _validators(step, response, rules, problems)
+        return replace(record, validators=validators), children
+    named = {child.url for child in children}
+    record = replace(
+        record,
+        outcome=Outcome.CUT if parts or children else Outcome.FAILED,
+        parts=_merged(step, parts, previous.parts),
+        children=children + [child for child in previous.children if child.url not in named],
+        failures=previous.failures + 1,
+    )
+    return record, children
+
+
+def _take(step: Step, document: Document, response: Response, notes: Notes) -> tuple[list[Part], list[Child], int]:
+    """Store the document's pages. Gives their parts, its children, and how many pages the site had no room for."""
+    sitemap, options = step.task.key, step.options
+    pages = scope.Pages.of(step.site.name, step.home, sitemap, response.url, options)
+    clock = _Clock(response)
+    parts: list[Part] = []
+    guesses: list[Child] = []
+    refused = 0
+    for batch in document:
+        clock.check(batch)
+        batch, named_like_sitemaps = scope.split_guesses(batch)
+        if len(guesses) <= options.max_sitemaps:
+            guesses += named_like_sitemaps
+        if batch and scope.is_included(sitemap, options) and (batch := pages.select(batch, notes).distinct()):
+            part = step.driver.keep(sitemap, batch)
+            parts += [part] if part else []
+            refused += len(batch) - (part.entries if part else 0)
+    if clock.is_all_they_show:
+        notes.add(Code.LASTMOD_IS_NOW, "every lastmod is just the time of the request, so none counts as a change")
+        parts = [part._replace(undated=True) for part in parts]
+    children: dict[str, Child] = {}
+    for child in document.children + guesses:
+        children.setdefault(child.url, child)
+    return parts, list(children.values()), refused
+
+
+def _merged(step: Step, salvaged: list[Part], kept: list[Part]) -> list[Part]:
+    """Both, with each URL once, or a file that is cut in every run would grow without end."""
+    parts = compare.distinct_parts(salvaged + kept)
+    if not (salvaged and kept):
+        return parts
+    merged = []
+    for part, mask in compare.latest(parts, step.driver.load).items():
+        if all(mask):
+            merged.append(part)
+        elif any(mask) and (rest := step.driver.keep(part.sitemap, step.driver.load(part).select(mask))):
+            merged.append(rest._replace(undated=part.undated))
+    return merged
+
+
+def _validators(step: Step, response: Response, rules: str, problems: list[Problem]) -> Validators:
+    etag, modified = (response.headers.get(name, "") for name in ("ETag", "Last-Modified"))
+    # RFC 9110, 8.8.2.2: a file that was written in the second of the request may be written again within it.
+    settled = (stamp := response.date("Last-Modified")) is not None and stamp < (response.date("Date") or time.time())
+    return Validators(
+        rules,
+        response.url,
+        response.digest,
+        etag if _PRINTABLE.fullmatch(etag) else None,
+        modified if settled and _PRINTABLE.fullmatch(modified) else None,
+        step.task.lastmod,
+        problems,
+    )
+
+
+def _full(step: Step) -> str:
+    return f"the site has reached {step.options.max_urls:,} URLs; raise --max-urls to store the rest"
+
+
+class _Clock:
+    """Notices a file whose every lastmod is the time of the request, by our clock or by the server's."""
+
+    _SLACK = 10
+
+    def __init__(self, response: Response) -> None:
+        took = time.time() - response.began
+        moments = filter(None, (response.began + took, response.date("Date")))
+        self._spans = [(at - took - self._SLACK, at + took + self._SLACK) for at in moments]
+        self._entries = 0
+
+    def check(self, batch: Batch) -> None:
+        self._entries += len(batch)
+        if self._spans:
+            dates = [date or "" for date in batch.lastmods]
+            self._spans = [(a, b) for a, b in self._spans if _utc(a) <= min(dates) and max(dates) <= _utc(b)]
+
+    @property
+    def is_all_they_show(self) -> bool:
+        return bool(self._spans) and self._entries >= 10
+
+
+def _utc(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

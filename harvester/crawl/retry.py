@@ -1,0 +1,37 @@
+"""When to try again. Pure functions, but for the jitter."""
+
+import random
+
+from harvester.model import Code
+from harvester.web.fetch import FetchError, Response
+
+LONGEST_RETRY_AFTER = 300
+
+
+def backoff(attempts: int) -> float:
+    """The wait after so many failed attempts: from 1 s, doubling, with jitter."""
+    return min(2.0 ** min(attempts - 1, 8), LONGEST_RETRY_AFTER) * random.uniform(1, 1.25)
+
+
+def busy_wait(waits: int) -> float:
+    """The wait for a host whose slots are taken by other sites."""
+    return min(0.05 * 1.5 ** min(waits, 20), 5) * random.uniform(0.5, 1.5)
+
+
+def pause(response: Response) -> float:
+    """For how long the whole host is left alone. A longer Retry-After fails its own file and no other."""
+    return response.retry_after if response.retry_after <= LONGEST_RETRY_AFTER else 0
+
+
+def status_error(response: Response) -> FetchError:
+    status = response.status
+    if status in (404, 410):
+        return FetchError(Code.NOT_FOUND, f"HTTP {status}: no such file")
+    if status in (401, 403):
+        advice = "see --auth and --header" if status == 401 else "the site may block this --user-agent or address"
+        return FetchError(Code.REFUSED, f"HTTP {status}: access refused; {advice}")
+    code = Code.REFUSED if status in (429, 503) else Code.HTTP_ERROR
+    if response.retry_after > LONGEST_RETRY_AFTER:
+        return FetchError(code, f"HTTP {status}, with a Retry-After of over five minutes; try again later")
+    meaning = {429: ": too many requests; try later, or lower --per-host", 503: ": unavailable; try again later"}
+    return FetchError(code, f"HTTP {status}{meaning.get(status, '')}", transient=status in (408, 429) or status >= 500)

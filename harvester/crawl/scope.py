@@ -1,0 +1,86 @@
+"""Which pages and which sitemaps count."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from harvester.crawl.records import Home, dumps
+from harvester.formats import document, urls
+from harvester.formats.batch import Batch
+from harvester.formats.notes import Notes, quoted
+from harvester.model import Child, Code
+from harvester.settings import Options, Scope
+
+_SITEMAP_NAME = re.compile(r"(?=.*sitemap).*\.xml(\.gz)?", re.I)
+
+
+def matches(patterns: tuple[str, ...], url: str) -> bool:
+    return any(re.search(pattern, url) for pattern in patterns)
+
+
+def is_fetched(url: str, depth: int, options: Options) -> bool:
+    """A source is fetched even if --sitemap-include does not match it: it may be an index of files that do."""
+    return not matches(options.sitemap_exclude, url) and (depth == 0 or is_included(url, options))
+
+
+def is_included(sitemap: str, options: Options) -> bool:
+    return not options.sitemap_include or matches(options.sitemap_include, sitemap)
+
+
+def rules_digest(options: Options, home: Home) -> str:
+    """Changes whenever the same bytes could give another snapshot, which voids the validators."""
+    o = options
+    where = [home.base, home.named] if o.scope is Scope.DIRECTORY else []
+    rules = [document.VERSION, o.scope, home.moved_to, where, o.include, o.exclude, o.sitemap_include]
+    limits = [o.max_bytes, o.max_gzip_layers, o.max_sitemaps, o.max_urls, o.max_url_length]
+    return hashlib.sha256(dumps([rules, limits])).hexdigest()[:12]
+
+
+def split_guesses(batch: Batch) -> tuple[Batch, list[Child]]:
+    """Set aside the entries that are named like sitemaps: some sites write an index as a urlset."""
+    joined = "\n".join(batch.urls).lower()
+    if ".xml" not in joined or "sitemap" not in joined:
+        return batch, []
+    named = [bool(_SITEMAP_NAME.fullmatch(url.partition("?")[0].rpartition("/")[2])) for url in batch.urls]
+    guesses = batch.select(named)
+    children = [Child(url, lastmod, guess=True) for url, lastmod in zip(guesses.urls, guesses.lastmods, strict=True)]
+    return batch.select(not one for one in named), children
+
+
+@dataclass(frozen=True)
+class Pages:
+    """The pages that one sitemap may list."""
+
+    options: Options
+    hosts: tuple[str, ...]
+    folders: tuple[str, ...]
+
+    @classmethod
+    def of(cls, site: str, home: Home, sitemap: str, address: str, options: Options) -> "Pages":
+        own = [origin for origin in (site, home.base, home.moved_to) if origin]
+        # sitemaps.org, "Sitemap file location": its own folder; or the root, if robots.txt names it on another host.
+        folders = [f"{origin}/" for origin in own] if urls.origin(sitemap) in home.named else []
+        hosts = {"." + urls.host(origin).rstrip(".").removeprefix("www.") for origin in own}
+        return cls(options, tuple(hosts), tuple(folders or {urls.folder(sitemap), urls.folder(address)}))
+
+    def in_scope(self, url: str) -> bool:
+        if self.options.scope is Scope.DIRECTORY:
+            return url.startswith(self.folders)
+        return self.options.scope is Scope.ANY or f".{urls.host(url).rstrip('.')}".endswith(self.hosts)
+
+    def select(self, batch: Batch, notes: Notes) -> Batch:
+        # URLs that share a prefix sort between the least and the greatest, so two checks often stand for all.
+        least, greatest = min(batch.urls), max(batch.urls)
+        shared = urls.folder(least) if self.options.scope is Scope.DIRECTORY else f"{urls.origin(least)}/"
+        if not (least.startswith(shared) and greatest.startswith(shared) and self.in_scope(shared)):
+            inside = list(map(self.in_scope, batch.urls))
+            if not all(inside):
+                example = quoted(batch.urls[inside.index(False)])
+                message = f"dropped URLs outside the {self.options.scope}, such as {example}; --scope any keeps them"
+                notes.add(Code.OUT_OF_SCOPE, message, inside.count(False))
+            batch = batch.select(inside)
+        if include := self.options.include:
+            batch = batch.select(matches(include, url) for url in batch.urls)
+        if exclude := self.options.exclude:
+            batch = batch.select(not matches(exclude, url) for url in batch.urls)
+        return batch

@@ -1,0 +1,112 @@
+"""Judges a run whose tasks are all done: which sitemaps live on, what is reported, and the state. Pure."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from harvester.crawl import scope
+from harvester.crawl.discover import Discovery
+from harvester.crawl.records import Outcome, Part, Record, Sources
+from harvester.formats import urls
+from harvester.model import Code, Problem, State
+from harvester.settings import Options
+
+FAILURES_THAT_HOLD = 2
+"""A file holds removals back in so many failed runs in a row."""
+
+_MOST_PROBLEMS = 1000
+_READ = (Outcome.READ, Outcome.UNCHANGED, Outcome.CUT)
+_LACKING = (Outcome.CUT, Outcome.FAILED, Outcome.BEYOND_LIMIT)
+
+
+@dataclass(frozen=True)
+class Survey:
+    state: State
+    problems: list[Problem]
+    sitemaps: int
+    """How many were read or unchanged."""
+    live: dict[str, Record]
+    sources: Sources
+    holds_removals: bool
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for record in self.live.values() for part in record.parts]
+
+    @property
+    def origins(self) -> set[str]:
+        """Where the site's sitemaps are fetched from."""
+        return {urls.origin(one) for url, record in self.live.items() for one in (url, record.address) if one}
+
+
+def survey(
+    run: str, site: str, options: Options, found: Discovery, stored: Sources, records: Mapping[str, Record], unread: int
+) -> Survey:
+    """`unread` counts the sitemaps that were left out for --max-sitemaps."""
+    listed = found.listed if found.whole_site else stored.listed
+    starts = list(dict.fromkeys(found.starts + stored.starts))
+    # A guess that was only ever named by robots.txt, and is now unnamed and absent, has simply been renamed.
+    guesses = stored.guessed + [url for url in found.guesses if not _is_absent(records.get(url), run)]
+    reached, named = _walk(starts + listed, guesses, records)
+    live = {url: record for url, record in reached.items() if record.kind or url in named}
+    counted = [record for url, record in reached.items() if record.run == run and _counts(url, record, named, stored)]
+    read = sum(record.outcome in _READ for record in counted)
+
+    robots = found.robots
+    problems = [problem for problem in robots.problems if problem.code is not Code.REFUSED or not read]
+    if not read:  # a miss is silent, unless it may be why nothing was found
+        misses = (record for url, record in reached.items() if record.run == run and url not in live)
+        counted += [record for record in misses if not _is_absent(record, run)]
+    problems += [problem for record in counted for problem in record.problems]
+    if unread:
+        message = f"sitemaps beyond the first {options.max_sitemaps:,} were not read; raise --max-sitemaps"
+        problems.append(Problem(site, Code.TOO_MANY_SITEMAPS, message, unread))
+
+    lacking = any(record.outcome in _LACKING or record.has(Code.TOO_MANY_URLS) for record in [robots, *counted])
+    if read:
+        state = State.PARTIAL if lacking or unread else State.COMPLETE
+    elif problems:
+        state = State.FAILED
+    else:
+        excluded = any(not scope.is_fetched(url, 0, options) for url in [*starts, *listed, *live])
+        state = State.COMPLETE if excluded else State.NO_SITEMAP
+
+    holders = [robots, *counted] if found.whole_site else [robots, *live.values()]
+    holds = any(0 < r.failures <= FAILURES_THAT_HOLD or r.has(Code.TOO_DEEP) for r in holders) or bool(unread)
+    sources = Sources(
+        listed,
+        [url for url in dict.fromkeys(guesses) if url in live and (url in stored.guessed or url not in named)],
+        [url for url in starts if url in live and live[url].kind],
+    )
+    return Survey(state, _capped(problems, site), read, live, sources, holds)
+
+
+def _walk(sources: list[str], guesses: list[str], records: Mapping[str, Record]) -> tuple[dict[str, Record], set[str]]:
+    """Every record that can be reached, those under the sources first, and the URLs that are more than guesses."""
+    reached: dict[str, Record] = {}
+    named = set(sources)
+    stack = (sources + guesses)[::-1]
+    while stack:
+        url = stack.pop()
+        if url in records and url not in reached:
+            reached[url] = record = records[url]
+            named.update(child.url for child in record.children if not child.guess)
+            stack += [child.url for child in reversed(record.children)]
+    return reached, named
+
+
+def _counts(url: str, record: Record, named: set[str], stored: Sources) -> bool:
+    """A guess that has never been a sitemap is only a miss. One that is retired in this run is reported once more."""
+    return record.kind is not None or url in named or url in stored.guessed
+
+
+def _is_absent(record: Record | None, run: str) -> bool:
+    return record is not None and record.run == run and record.has(Code.NOT_FOUND, Code.WEB_PAGE)
+
+
+def _capped(problems: list[Problem], site: str) -> list[Problem]:
+    rest: Counter[Code] = Counter()
+    for problem in problems[_MOST_PROBLEMS:]:
+        rest[problem.code] += problem.count
+    more = [Problem(site, code, "in further sitemaps; `harvester status` lists them", n) for code, n in rest.items()]
+    return problems[:_MOST_PROBLEMS] + more

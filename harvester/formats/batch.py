@@ -1,0 +1,69 @@
+"""Entries by column: the form in which they are checked, stored and sent."""
+
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from typing import Any
+
+import orjson
+import zstandard
+
+from harvester.model import Row
+
+FIELDS = ("url", "lastmod", "changefreq", "priority", "alternates", "images", "videos", "news")
+
+MOST = 4000
+"""Entries in a batch: few enough that Redis takes one in a few milliseconds, and for Lua's `unpack`."""
+
+Columns = dict[str, list[Any]]
+
+
+class Batch:
+    """Up to `MOST` entries. Each column is as long as `url`; one that holds only None is left out."""
+
+    __slots__ = ("columns",)
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = {
+            name: column
+            for name in FIELDS
+            if (column := columns.get(name)) is not None and (name == "url" or any(v is not None for v in column))
+        }
+
+    def __len__(self) -> int:
+        return len(self.columns["url"])
+
+    @property
+    def urls(self) -> list[str]:
+        return self.columns["url"]
+
+    @property
+    def lastmods(self) -> list[str | None]:
+        return self.columns.get("lastmod") or [None] * len(self)
+
+    def select(self, mask: Iterable[object]) -> "Batch":
+        """The entries at which `mask` is true."""
+        mask = list(mask)
+        return self if all(mask) else Batch({name: list(compress(c, mask)) for name, c in self.columns.items()})
+
+    def distinct(self) -> "Batch":
+        """Each URL once: the first of its entries with the latest lastmod."""
+        if len(set(self.urls)) == len(self):
+            return self
+        best: dict[str, int] = {}
+        lastmods = self.lastmods
+        for row, url in enumerate(self.urls):
+            if (lastmods[row] or "") > (lastmods[best.setdefault(url, row)] or ""):
+                best[url] = row
+        return self.select(best[url] == row for row, url in enumerate(self.urls))
+
+    def rows(self, **shared: str) -> Iterator[Row]:
+        for values in zip(*self.columns.values(), strict=True):
+            yield shared | {name: value for name, value in zip(self.columns, values, strict=True) if value is not None}
+
+    def pack(self) -> bytes:
+        """The columns as one JSON object in one Zstandard frame. This is a storage format and a public one."""
+        return zstandard.compress(orjson.dumps(self.columns), 1)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Batch":
+        return cls(orjson.loads(zstandard.decompress(packed)))

@@ -1,0 +1,89 @@
+"""Bytes to text, in whatever encoding the file marks or declares."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from harvester.formats.notes import Notes, UnreadableError, quoted
+from harvester.model import Code
+
+DAMAGE = "\ufffd"
+"""Stands where text could not be read. A URL that holds it is dropped."""
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_UNMARKED = (  # XML 1.0, appendix F: every format starts with ASCII, whose zero bytes give the width away
+    (re.compile(rb"([\t-~]\0\0\0){2}"), "utf-32-le"),
+    (re.compile(rb"(\0\0\0[\t-~]){2}"), "utf-32-be"),
+    (re.compile(rb"([\t-~]\0){2}"), "utf-16-le"),
+    (re.compile(rb"(\0[\t-~]){2}"), "utf-16-be"),
+)
+_DECLARED = re.compile(rb"""<\?xml[^<>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})["']""", re.I)
+_STRAY = re.compile("[\udc80-\udcff]+")
+_SUPERSETS = {  # what browsers use for these labels (WHATWG Encoding, 4.2), and so what sites mean by them
+    "ascii": "utf-8",
+    "iso8859-1": "cp1252",
+    "iso8859-9": "cp1254",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
+_LABELS = {"windows-31j": "cp932", "x-sjis": "cp932", "windows-874": "cp874", "x-gbk": "gbk"}
+
+
+def decode(blocks: Iterator[bytes], charset: str | None, notes: Notes) -> Iterator[str]:
+    """Yield the text. A byte order mark outranks the XML declaration, which outranks HTTP's `charset`."""
+    first = next(blocks, b"")
+    encoding = _encoding(first, charset, notes)
+    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8" else "replace")
+    for block in chain([first], blocks, [b""]):
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError:
+            raise UnreadableError(Code.NOT_A_SITEMAP, f"not text in {encoding}") from None
+        if not text.isascii() and _STRAY.search(text):
+            notes.add(Code.REPAIRED, "bytes that are not UTF-8 were read as Windows-1252")
+            text = _STRAY.sub(_western, text)
+        yield text
+
+
+def _encoding(head: bytes, charset: str | None, notes: Notes) -> str:
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    for pattern, encoding in _UNMARKED:
+        if pattern.match(head):
+            return encoding
+    declared = _DECLARED.search(head, 0, 4096)
+    label = declared[1].decode() if declared else charset or "utf-8"
+    try:
+        encoding = codecs.lookup(_LABELS.get(label.lower(), label)).name
+        usable = b"<a+b \\n/>".decode(encoding) == "<a+b \\n/>" and encoding not in ("idna", "raw-unicode-escape")
+    except (LookupError, ValueError):
+        usable = False
+    if not usable:
+        notes.add(Code.REPAIRED, f"the file is not in the encoding it declares, {quoted(label)}; read as UTF-8")
+        return "utf-8"
+    encoding = _SUPERSETS.get(encoding, encoding)
+    if encoding == "cp1252" and _is_utf8(head):  # a server's default label; Western text is never UTF-8 by chance
+        return "utf-8"
+    return encoding
+
+
+def _is_utf8(head: bytes) -> bool:
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(head).isascii()
+    except UnicodeError:
+        return False
+
+
+def _western(stray: re.Match[str]) -> str:
+    """Western text has an accent here and there. A long run is some other encoding, which cannot be guessed."""
+    return stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace") if len(stray[0]) < 3 else DAMAGE

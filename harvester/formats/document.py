@@ -1,0 +1,121 @@
+"""One sitemap or feed, told from its bytes and read in bounded batches."""
+
+import html
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import IO, NamedTuple
+
+from harvester.formats import feed, markup, repair, sitemap, text, urls
+from harvester.formats.batch import MOST, Batch, Columns
+from harvester.formats.clean import Cleaner
+from harvester.formats.decode import decode
+from harvester.formats.elements import columns_of
+from harvester.formats.notes import Notes, UnreadableError, quoted
+from harvester.formats.unpack import unpack
+from harvester.model import Child, Code, Row
+from harvester.settings import MIB, Options
+
+VERSION = 1
+"""Raise this whenever the same bytes would give other entries: every file is then read again."""
+
+PROTOCOL_ENTRIES = 50_000
+PROTOCOL_BYTES = 50 * MIB
+
+
+class _Format(NamedTuple):
+    kind: str
+    tags: markup.Tags
+    rows: Callable[[Iterable[repair.Element], Notes], Iterator[Row]]
+
+
+_FORMATS = {
+    "urlset": _Format("urlset", sitemap.TAGS, sitemap.rows),
+    "sitemapindex": _Format("index", sitemap.TAGS, sitemap.rows),
+    "rss": _Format("rss", feed.RSS_TAGS, feed.rows),
+    "rdf": _Format("rss", feed.RSS_TAGS, feed.rows),
+    "feed": _Format("atom", feed.ATOM_TAGS, feed.rows),
+}
+
+
+class Document:
+    """Iterate once, for batches of entries; `kind`, `children` and the notes are complete afterwards.
+
+    Opening and iterating raise `UnreadableError` if the body is not a sitemap. If the body is known to be cut short,
+    `notes` must already say so.
+    """
+
+    def __init__(
+        self,
+        body: IO[bytes],
+        options: Options,
+        notes: Notes,
+        *,
+        address: str | None = None,
+        site: str | None = None,
+        charset: str | None = None,
+    ) -> None:
+        self.kind = "text"
+        self.children: list[Child] = []
+        self._options, self._notes, self._address, self._site = options, notes, address, site
+        limits = options.max_bytes, options.max_gzip_layers
+        # Damaged gzip can inflate to plausible URLs, and shows only in the checksum at its end. So look there first.
+        self.size = sum(map(len, unpack(body, *limits, Notes())))
+        self._texts = decode(unpack(body, *limits, notes), charset, notes)
+
+    def __iter__(self) -> Iterator[Batch]:
+        head = next(self._texts)
+        if root := markup.find_root(head, self._notes):
+            found = self._xml(root, head)
+        elif markup.is_web_page(head):
+            raise _not_a_sitemap(head)
+        else:
+            found = text.read(chain([head], self._texts), self._notes)
+        cleaner = Cleaner(self._base(root), self._site, self._options.max_url_length, self._notes)
+        listed = 0
+        for columns in found:
+            count = len(columns["url"])
+            listed += count
+            for at in range(0, count, MOST):
+                raw = {name: column[at : at + MOST] for name, column in columns.items()}
+                if batch := self._pages(raw, cleaner):
+                    yield batch
+            if len(self.children) > self._options.max_sitemaps:
+                del self.children[self._options.max_sitemaps :]
+                message = f"lists more than {len(self.children):,} sitemaps; raise --max-sitemaps to read the rest"
+                self._notes.lose(Code.TOO_MANY_SITEMAPS, message)
+                break
+        if root is None and not listed:
+            raise _not_a_sitemap(head)
+        if listed > PROTOCOL_ENTRIES or self.size > PROTOCOL_BYTES:
+            message = f"{listed:,} entries in {self.size:,} bytes; search engines stop at 50,000 or 50 MiB"
+            self._notes.add(Code.OVER_PROTOCOL_LIMIT, message)
+
+    def _base(self, root: markup.Root | None) -> str | None:
+        declared = root and root.base and urls.normalize(html.unescape(root.base), self._address)
+        return declared or self._address
+
+    def _xml(self, root: markup.Root, head: str) -> Iterator[Columns]:
+        self.kind, tags, rows = _FORMATS[root.name]
+        if root.empty:
+            return
+        for piece in markup.pieces(chain([head[root.body_at :]], self._texts), tags, self._notes):
+            plain = sitemap.plain_columns(piece) if tags is sitemap.TAGS else None
+            yield plain or columns_of(rows(repair.entries(piece, root, tags, self._notes), self._notes))
+
+    def _pages(self, raw: Columns, cleaner: Cleaner) -> Batch:
+        """Clean the entries, and set aside those that are children."""
+        is_child = [True] * len(raw["url"]) if self.kind == "index" else raw.get("child", [])
+        raw.pop("child", None)
+        if not any(is_child):
+            return cleaner.batch(raw)
+        children = cleaner.batch(Batch(raw).select(is_child).columns)
+        self.children += map(Child, children.urls, children.lastmods)
+        pages = Batch(raw).select(not child for child in is_child)
+        return cleaner.batch(pages.columns) if pages else pages
+
+
+def _not_a_sitemap(head: str) -> UnreadableError:
+    start = urls.trim(head)
+    if markup.is_web_page(head) or (start.startswith("<") and not start.startswith("<?xml")):
+        return UnreadableError(Code.WEB_PAGE, "a web page, not a sitemap")
+    return UnreadableError(Code.NOT_A_SITEMAP, f"not a sitemap: it starts {quoted(start)}" if start else "it is empty")

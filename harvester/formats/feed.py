@@ -1,0 +1,50 @@
+"""RSS 0.9 to 2.0, and Atom (RFC 4287), read as lists of pages."""
+
+from collections.abc import Iterable, Iterator
+from urllib.parse import urljoin
+
+from harvester.formats import urls
+from harvester.formats.elements import name_of, text_of
+from harvester.formats.markup import Tags
+from harvester.formats.notes import Notes
+from harvester.formats.repair import Element
+from harvester.model import Row
+
+RSS_TAGS = Tags(root="rss|rdf", entry="item", has_header=True)
+ATOM_TAGS = Tags(root="feed", entry="entry", has_header=True)
+
+_DATES = ("updated", "modified", "pubdate", "date", "published", "issued")  # the best first
+_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+
+
+def rows(entries: Iterable[Element], notes: Notes) -> Iterator[Row]:
+    for entry in entries:
+        if name_of(entry.tag) in ("item", "entry"):
+            fields = {name_of(element.tag): element for element in entry}
+            date = next((text_of(fields[name]) for name in _DATES if name in fields), None)
+            yield {"url": _link(entry) or _permalink(fields.get("guid", fields.get("id"))), "lastmod": date}
+
+
+def _link(entry: Element) -> str | None:
+    """RSS's link; else Atom's link to the entry itself, as a web page if there is a choice."""
+    links = [element for element in entry if name_of(element.tag) == "link"]
+    if text := next(filter(str.strip, map(text_of, links)), None):
+        return text
+    links = [link for link in links if link.get("href") and link.get("rel", "alternate").endswith("alternate")]
+    if not links:
+        return None
+    link = min(links, key=lambda link: "html" not in link.get("type", "text/html"))
+    url = link.get("href", "")
+    try:
+        for base in filter(None, (link.get(_BASE), entry.get(_BASE))):
+            url = urljoin(base, url)
+    except ValueError:
+        return None
+    return url
+
+
+def _permalink(guid: Element | None) -> str:
+    if guid is None or guid.get("isPermaLink", "true").lower() == "false":
+        return ""
+    text = text_of(guid).strip()
+    return text if urls.is_absolute(text) else ""

@@ -1,0 +1,147 @@
+"""Finds an XML file's root and cuts its body between entries, so that it can be parsed a piece at a time.
+
+Each piece is parsed under a root of its own. That bounds memory, confines a repair to the piece that needs it, and
+keeps the DOCTYPE, with any entities that it declares, away from the parser.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from harvester.formats.notes import Notes, quoted
+from harvester.model import Code
+
+PREFIX = r"(?:[\w.-]{1,40}:)?"
+_OWN_PREFIX = rf"(?!image:|video:|news:|media:){PREFIX}"
+_ATTRIBUTES = r"""(?:[^<>"']|"[^<"]*"|'[^<']*')*+"""
+
+_LARGEST_ENTRY = 4 * 1024 * 1024
+_OPAQUE = re.compile(r"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.S)
+_ROOT = re.compile(
+    rf"""<(?: !--.*?(?:-->|\Z)
+            | (?P<quoting>script|textarea)\b.*?(?:</(?P=quoting)|\Z)
+            | (?P<page>html|head|body|!doctype\s+html)\b
+            | {PREFIX}(?P<root>urlset|sitemapindex|rss|feed|rdf)(?=[\s/>])(?P<attributes>[^<>]*)>? )""",
+    re.S | re.I | re.VERBOSE,
+)
+_PROLOG = re.compile(r"[\s\ufeff]+|<\?[^<>]*>|<!--.*?(?:-->|\Z)|<!DOCTYPE(?:[^\[<>]*\[.*\]\s*>|[^<>]*>)", re.S)
+_BINDING = re.compile(r"""\s(xmlns(?::[A-Za-z_][\w.-]*)?)\s*=\s*["']\s*([\w:/.#~%-]+)\s*["']""", re.ASCII)
+_BASE = re.compile(r"""\sxml:base\s*=\s*["']([^"']*)""")
+_ENTITY = re.compile(r"<!ENTITY\s+(?:%\s+)?([^\s<>]+)")
+
+
+@dataclass(frozen=True)
+class Tags:
+    """The names of a format's root and of its entries, as regular expressions."""
+
+    root: str
+    entry: str
+    has_header: bool = False
+    """Whether the root holds things other than entries, as a feed's does."""
+
+    @cached_property
+    def opening(self) -> re.Pattern[str]:
+        return re.compile(rf"<({_OWN_PREFIX}(?:{self.entry}))(?=[\s/>]){_ATTRIBUTES}>?", re.I)
+
+    @cached_property
+    def closing(self) -> re.Pattern[str]:
+        return re.compile(rf"</{_OWN_PREFIX}(?:{self.entry})\s*>", re.I)
+
+    @cached_property
+    def boundary(self) -> re.Pattern[str]:
+        return re.compile(rf"{self.closing.pattern}(?=\s*<{_OWN_PREFIX}(?:{self.entry})[\s>])", re.I)
+
+    @cached_property
+    def end(self) -> re.Pattern[str]:
+        return re.compile(rf"</{PREFIX}(?:{self.root})\s*>", re.I)
+
+
+@dataclass(frozen=True)
+class Root:
+    """What the head of an XML file says."""
+
+    name: str
+    bindings: dict[str, str]
+    base: str | None
+    entities: frozenset[str]
+    empty: bool
+    body_at: int
+
+
+def find_root(head: str, notes: Notes) -> Root | None:
+    """The root of a sitemap or feed, whatever was printed before it."""
+    in_page = False
+    for match in _ROOT.finditer(head):
+        in_page = in_page or bool(match["page"])
+        name = (match["root"] or "").lower()
+        if name in ("urlset", "sitemapindex") or (name and not in_page):
+            before, attributes = head[: match.start()], match["attributes"]
+            if junk := _PROLOG.sub("", before[:65536]):
+                notes.add(Code.REPAIRED, f"skipped text before the XML: {quoted(junk)}")
+            if entities := frozenset(_ENTITY.findall(before)):
+                notes.add(Code.ENTITIES, "the file declares entities, which are never expanded or fetched")
+            base = _BASE.search(attributes)
+            bindings = dict(_BINDING.findall(attributes)[:100])
+            return Root(name, bindings, base and base[1], entities, match[0].endswith("/>"), match.end())
+    return None
+
+
+def is_web_page(head: str) -> bool:
+    return any(match["page"] for match in _ROOT.finditer(head))
+
+
+def blanked(text: str) -> str:
+    """The text with spaces for its comments and CDATA sections, so that any tag found in it is a real one."""
+    return _OPAQUE.sub(lambda match: " " * len(match[0]), text) if "!" in text else text
+
+
+def pieces(texts: Iterator[str], tags: Tags, notes: Notes) -> Iterator[str]:
+    """Yield the root's content as runs of whole entries."""
+    held, in_header = "", tags.has_header
+    for text in texts:
+        held += text
+        visible = blanked(held)
+        if in_header and (first := tags.opening.search(visible)):
+            held, visible, in_header = held[first.start() :], visible[first.start() :], False
+        if len(held) < 65536:
+            continue
+        if boundary := _last(tags.boundary, visible):
+            cut = boundary.end()
+        else:
+            opening = _last(tags.opening, visible) if len(held) > _LARGEST_ENTRY // 2 else None
+            cut = opening.start() if opening else 0
+        if cut:
+            yield held[:cut]
+            held = held[cut:]
+        elif len(held) > _LARGEST_ENTRY:
+            notes.lose(Code.ENTRIES_LOST, f"skipped more than {_LARGEST_ENTRY:,} characters in which no entry ends")
+            if not blanked(held + "x").endswith("x"):
+                return  # inside a comment: what follows only looks like entries
+            held = ""
+    yield _last_piece(held, tags, notes)
+
+
+def _last_piece(text: str, tags: Tags, notes: Notes) -> str:
+    visible = blanked(text)
+    end = _last(tags.end, visible)
+    if end and not tags.opening.search(visible, end.end()):
+        if after := _PROLOG.sub("", text[end.end() : end.end() + 65536]):
+            notes.add(Code.REPAIRED, f"skipped text after the XML: {quoted(after)}")
+        if not tags.has_header:
+            return text[: end.start()]
+        closing = _last(tags.closing, visible)
+        if tags.opening.search(visible, closing.end() if closing else 0):
+            return text[: end.start()]  # the last entry is left open
+    else:
+        closing = _last(tags.closing, visible)
+        if notes.whole:
+            notes.lose(Code.TRUNCATED, "the file ends before its closing tag; the entries before the cut were kept")
+    return text[: closing.end()] if closing else ""
+
+
+def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    for start in (max(0, len(text) - 4096), 0):
+        if matches := list(pattern.finditer(text, start)):
+            return matches[-1]
+    return None

@@ -1,0 +1,130 @@
+"""Parses a piece of XML strictly; failing that, repairs it; failing that, salvages it entry by entry.
+
+lxml's own `recover` is never used: it turns `?a=1&b=2` into `?a=1=2` and yields half a URL from a cut file.
+"""
+
+import re
+import threading
+from collections.abc import Iterator
+from html.entities import html5
+
+from lxml import etree
+
+from harvester.formats.decode import DAMAGE
+from harvester.formats.markup import PREFIX, Root, Tags, blanked
+from harvester.formats.notes import Notes, quoted
+from harvester.model import Code
+
+Element = etree._Element
+
+_CDATA_OR_COMMENT = r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+_FLAWS = re.compile(
+    rf"""{_CDATA_OR_COMMENT}
+       | &(?!(?:amp|lt|gt|quot|apos);)(?:(?P<name>[\w.:-]{{1,80}});|\#(?P<number>[0-9]{{1,9}}|[xX][0-9a-fA-F]{{1,8}});)?
+       | (?P<stray><\?[^<>]*>|<!DOCTYPE[^<>]*>|</?{PREFIX}(?:urlset|sitemapindex)\b[^<>]*>)
+       | <(?![\w/])
+       | \]\]>""",
+    re.S | re.VERBOSE,
+)
+_ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
+_ILLEGAL_AT_EDGE = re.compile(rf"(?<=>)(\s*+){DAMAGE}\0|{DAMAGE}\0(?=\s*+<)")
+_USED_PREFIX = re.compile(r"[<\s]([A-Za-z_][\w.-]{0,40}):[A-Za-z_]", re.ASCII)
+_FIELD = re.compile(
+    rf"<({PREFIX}\w+)(?:\s[^<>]*)?(?:/>|>(?:[^<]|<!\[CDATA\[(?:[^\]<]|\](?!\]>))*+\]\]>)*+</\1\s*>)", re.I
+)
+_NESTED = re.compile(rf"<({PREFIX}(?:image|video|news|source|author))[\s>].*?(?:</\1\s*>|\Z)", re.S | re.I)
+_TAG = re.compile(r"</?[\w.:-]+")
+
+_local = threading.local()
+
+
+def entries(piece: str, root: Root, tags: Tags, notes: Notes) -> Iterator[Element]:
+    """Yield the elements of one piece of the root's content."""
+    try:
+        yield from _parse(piece, root.bindings)
+        return
+    except etree.XMLSyntaxError as error:
+        cause = re.sub(r", line \d+, column \d+.*", "", str(error), flags=re.S)
+    notes.add(Code.REPAIRED, f"repaired XML that is not well formed: {quoted(cause)}")
+    piece = _repaired(piece, root.entities, notes)
+    used = dict.fromkeys(prefix for prefix in _USED_PREFIX.findall(piece) if not prefix.lower().startswith("xml"))
+    bindings = {f"xmlns:{prefix}": f"undeclared:{prefix}" for prefix in list(used)[:100]} | root.bindings
+    try:
+        yield from _parse(piece, bindings)
+    except etree.XMLSyntaxError:
+        yield from _salvaged(piece, bindings, tags, notes)
+
+
+def _parse(text: str, bindings: dict[str, str]) -> Element:
+    if not hasattr(_local, "parser"):  # a parser belongs to one thread
+        _local.parser = etree.XMLParser(
+            resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
+        )
+    declarations = "".join(f' {name}="{uri}"' for name, uri in bindings.items())
+    return etree.fromstring(f"<piece{declarations}>{text}</piece>".encode(errors="surrogatepass"), _local.parser)
+
+
+def _repaired(text: str, entities: frozenset[str], notes: Notes) -> str:
+    def mend(flaw: re.Match[str]) -> str:
+        found, name, number = flaw[0], flaw["name"], flaw["number"]
+        if found.startswith("<![CDATA["):
+            return found
+        if found.startswith("<!--") or flaw["stray"]:
+            return "" if found.endswith(">") else found
+        if name in entities:
+            notes.lose(Code.ENTITIES, "")
+            return DAMAGE
+        if number:
+            point = int(number[1:], 16) if number[0] in "xX" else int(number)
+            return f"&#{point};" if point <= 0x10FFFF and not _ILLEGAL.match(chr(point)) else DAMAGE
+        if name and f"{name};" in html5:
+            return "".join(f"&#{ord(character)};" for character in html5[f"{name};"])
+        return found.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+    # A control character beside a tag is padding. Inside a value it is damage.
+    text = _ILLEGAL_AT_EDGE.sub("", _ILLEGAL.sub(DAMAGE + "\0", text)).replace("\0", "")
+    return _FLAWS.sub(mend, text)
+
+
+def _salvaged(text: str, bindings: dict[str, str], tags: Tags, notes: Notes) -> Iterator[Element]:
+    visible = blanked(text)
+    openings = list(tags.opening.finditer(visible))
+    read_to = 0
+    for opening, stop in zip(openings, [*(match.start() for match in openings[1:]), len(text)], strict=False):
+        _check_skipped(visible[read_to : opening.start()], notes)
+        closing = tags.closing.search(visible, opening.end(), stop)
+        name, inside = opening[1], text[opening.end() : closing.start() if closing else stop]
+        read_to = closing.end() if closing else stop
+        if (entry := _entry(name, inside, bindings)) is not None:
+            yield entry
+        else:
+            notes.lose(Code.ENTRIES_LOST, f"could not read entries such as {quoted(inside.strip())}")
+    _check_skipped(visible[read_to:], notes)
+    if not blanked(text + "x").endswith("x"):
+        notes.lose(Code.ENTRIES_LOST, "a comment or CDATA section is never closed")
+
+
+def _check_skipped(text: str, notes: Notes) -> None:
+    if re.search(r"(?:loc|link)\s*>", text, re.I):
+        notes.lose(Code.ENTRIES_LOST, f"could not read entries such as {quoted(text.strip())}")
+
+
+def _entry(name: str, inside: str, bindings: dict[str, str]) -> Element | None:
+    """The entry as it stands; else with its tags in one case; else just those of its own fields that are whole."""
+    for attempt in (str, _lowercased, _whole_fields):
+        content = attempt(inside)
+        if attempt is _whole_fields and not re.search(rf"<{PREFIX}(?:loc|link|guid)\b", content):
+            return None
+        try:
+            return _parse(f"<{name}>{content}</{name}>", bindings)[0]
+        except etree.XMLSyntaxError:
+            continue
+    return None
+
+
+def _lowercased(text: str) -> str:
+    return _TAG.sub(lambda tag: tag[0].lower(), text)
+
+
+def _whole_fields(text: str) -> str:
+    return "".join(field[0] for field in _FIELD.finditer(_NESTED.sub("", _lowercased(text))))

@@ -1,0 +1,39 @@
+"""Text sitemaps: one absolute URL to a line."""
+
+from collections.abc import Iterator
+
+from harvester.formats import urls
+from harvester.formats.batch import Columns
+from harvester.formats.decode import DAMAGE
+from harvester.formats.notes import Notes, quoted
+from harvester.model import Code
+
+_LONGEST_LINE = 1024 * 1024
+
+
+def read(texts: Iterator[str], notes: Notes) -> Iterator[Columns]:
+    rest = ""
+    for text in texts:
+        text = rest + text
+        *lines, rest = (text.replace("\r", "\n") if "\r" in text else text).split("\n")
+        if len(rest) > _LONGEST_LINE:
+            rest = rest[:100] + DAMAGE
+        yield _absolute(lines, notes)
+    if notes.whole:  # the last line of a cut file may be half a URL
+        yield _absolute([rest], notes)
+
+
+def _absolute(lines: list[str], notes: Notes) -> Columns:
+    lines = list(filter(None, lines))
+    if lines and urls.shared_prefix(lines):
+        return {"url": lines}
+    found = []
+    for line in map(urls.trim, lines):
+        if urls.is_absolute(line):
+            url, tab, _ = line.partition("\t")
+            if tab:
+                notes.add(Code.REPAIRED, f"ignored what follows a tab, as in {quoted(line)}")
+            found.append(url)
+        elif line and not line.startswith("#"):
+            notes.add(Code.BAD_URL, f"dropped lines that are not absolute URLs, such as {quoted(line)}")
+    return {"url": found}

@@ -1,0 +1,88 @@
+"""One spelling for each URL: WHATWG's, without the fragment."""
+
+import re
+from functools import lru_cache
+
+import ada_url
+
+from harvester.formats.decode import DAMAGE
+
+_EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\u2028\u2029\u3000\ufeff"
+_UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?\n"
+_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
+_WEB = re.compile(r"https?://", re.I)
+_DAMAGED = re.compile(rf"[{DAMAGE}\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]|\s[hH][tT][tT][pP][sS]?://")
+_HOST_FIRST = re.compile(r"([^/?#:]+)(?::\d+)?(?:[/?#]|$)")
+_BARE = re.compile(r"[^/.?]*|[#].*|\W*[$%{].*[%}]", re.S)  # None, undefined, #top, {{ page.url }}
+
+
+def trim(text: str) -> str:
+    return text.strip(_EDGES)
+
+
+def is_absolute(text: str) -> bool:
+    return _WEB.match(text) is not None
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port of a normal URL."""
+    scheme, _, authority = url.split("/", 3)[:3]
+    return f"{scheme}//{authority.rpartition('@')[2]}"
+
+
+def host(url: str) -> str:
+    """The host of a normal URL or of an origin. An IPv6 address keeps its brackets."""
+    name = origin(url).partition("//")[2]
+    return name if name.endswith("]") else name.rpartition(":")[0] or name
+
+
+def port(url: str) -> int:
+    number = origin(url).rpartition(":")[2]
+    return int(number) if number.isdigit() else 443 if url.startswith("https:") else 80
+
+
+def folder(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[0] + "/"
+
+
+def normalize(text: str, base: str | None = None, site: str | None = None) -> str | None:
+    """The normal form of a URL found in the file at `base`, which belongs to `site`. None if it is not a web URL."""
+    text = text.strip(_EDGES)
+    if _DAMAGED.search(text):
+        return None
+    if not _WEB.match(text):
+        if base is None:
+            return None
+        start = _HOST_FIRST.match(text)
+        if start and start[1].lower().removeprefix("www.") in _own_hosts(base, site):
+            text = f"{base.partition(':')[0]}://{text}"
+        elif _BARE.fullmatch(text) or _SCHEME.match(text):
+            return None
+    try:
+        url = ada_url.join_url(base, text) if base else ada_url.normalize_url(text)
+    except ValueError:
+        return None
+    return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
+
+
+def shared_prefix(urls: list[str]) -> str | None:
+    """The origin, with its slash, that all these texts start with, if that proves every one a normal URL already.
+
+    Most sitemaps pass, and a few scans of one long string cost a tenth of parsing each URL.
+    """
+    prefix = urls[0][: urls[0].find("/", 8) + 1]
+    joined = "\n" + "\n".join(urls)
+    proven = (
+        joined.isascii()
+        and not joined.encode().translate(None, _UNESCAPED)
+        and joined.count("\n") == joined.count("\n" + prefix) == len(urls)
+        and "/." not in joined
+        and ("%" not in joined or not ("/%2e" in joined or "/%2E" in joined))
+        and normalize(prefix) == prefix
+    )
+    return prefix if proven else None
+
+
+@lru_cache(maxsize=256)
+def _own_hosts(base: str, site: str | None) -> set[str]:
+    return {host(url).removeprefix("www.") for url in (base, site) if url}

@@ -1,0 +1,62 @@
+"""Reads what is known of all sites together. No call costs more for there being more of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from harvester.model import State
+from harvester.store import keys, queue
+from harvester.store.server import Arg, Server
+
+NEW = "new"
+"""The state of a site whose first run has not ended."""
+STATES = (*(state.value for state in State), NEW)
+
+_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Overview:
+    sites: int
+    states: dict[str, int]
+    urls: int
+    running: int
+    queued: int
+    workers: int
+
+
+def overview(server: Server) -> Overview:
+    return Overview(
+        sites=server.call("ZCARD", keys.SITES),
+        states={state: server.call("ZCARD", keys.state(state)) for state in STATES},
+        urls=int(server.call("HGET", keys.TOTALS, "urls") or 0),
+        running=server.call("ZCARD", keys.ACTIVE),
+        queued=queue.depth(server),
+        workers=workers(server),
+    )
+
+
+def workers(server: Server) -> int:
+    """A worker that was killed stays in RQ's set, but its own key expires."""
+    names = server.call("SMEMBERS", keys.WORKERS)
+    return int(server.call("EXISTS", *names)) if names else 0
+
+
+def worker_seen(server: Server, key: str, fields: dict[str, Arg], lifetime: int) -> None:
+    server.script("workers", keys.WORKERS, "seen", key, lifetime, *chain.from_iterable(fields.items()))
+
+
+def worker_left(server: Server, key: str) -> None:
+    server.script("workers", keys.WORKERS, "left", key)
+
+
+def names(server: Server, state: str | None = None) -> Iterator[str]:
+    """The sites in order of name: all, or those in one state."""
+    after = b"-"
+    while page := server.call("ZRANGEBYLEX", keys.state(state) if state else keys.SITES, after, "+", "LIMIT", 0, _PAGE):
+        yield from (name.decode() for name in page)
+        after = b"(" + page[-1]
+
+
+def has(server: Server, site: str) -> bool:
+    return server.call("ZSCORE", keys.SITES, site) is not None

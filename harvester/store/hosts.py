@@ -1,0 +1,24 @@
+"""The per-host limit. Sites can share a host, so its slots live beside the queue."""
+
+import math
+
+from harvester.store import keys
+from harvester.store.ledger import LEASE_SECONDS
+from harvester.store.server import Server
+
+
+def enter(server: Server, host: str, token: str, slots: int, delay: float) -> float | None:
+    wait = server.script("hosts", keys.host(host), "enter", token, _ms(LEASE_SECONDS), slots, _ms(delay))
+    return None if wait is None else wait / 1000
+
+
+def renew(server: Server, host: str, token: str) -> None:
+    server.script("hosts", keys.host(host), "renew", token, _ms(LEASE_SECONDS))
+
+
+def leave(server: Server, host: str, token: str, pause: float) -> None:
+    server.script("hosts", keys.host(host), "leave", token, _ms(pause))
+
+
+def _ms(seconds: float) -> int:
+    return math.ceil(seconds * 1000)

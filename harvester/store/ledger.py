@@ -1,0 +1,200 @@
+"""A run's ledger. RQ delivers jobs; the ledger decides whether a job's work counts."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+import zstandard
+
+from harvester.crawl.driver import Wait
+from harvester.crawl.records import ROBOTS, Home, Part, Plan, Record, RobotsCopy, Sources, Task, dumps
+from harvester.formats.batch import Batch
+from harvester.model import Op, Summary
+from harvester.store import keys, queue
+from harvester.store.connect import Store
+from harvester.store.server import Arg
+
+LEASE_SECONDS = float(os.environ.get("HARVESTER_LEASE_SECONDS") or 20)
+"""How long a worker may stay silent before its tasks and its host slots go to others."""
+
+_TASKS_AT_ONCE = 1000
+
+
+class LeaseLostError(Exception):
+    """The task has gone to another worker, or its run is over."""
+
+
+class Busy(NamedTuple):
+    """The run that a site already has."""
+
+    run: str
+    plan: bytes
+    owner: str
+
+
+class Claim(NamedTuple):
+    plan: Plan
+    task: Task
+    record: Record
+    home: Home
+    sources: Sources
+    deaths: int
+    site_is_full: bool
+
+
+class Totals(NamedTuple):
+    milliseconds: int
+    size_before: int
+    added: int
+    removed: int
+    unread: int
+
+
+class Settlement(NamedTuple):
+    """What a site keeps after a run, and the fields of its hashes that nothing refers to any more."""
+
+    parts: list[Part]
+    sources: Sources
+    doubted: bool
+    garbage: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    store: Store
+    site: str
+    run: str
+
+    def open(self, plan: Plan, owner: str = "", replacing: str = "") -> Busy | None:
+        """Begin the run, unless the site has one. `owner` names the command that waits for it, if any does."""
+        options = plan.options
+        limits = options.per_host, int(LEASE_SECONDS * 1000), options.max_sitemaps, options.max_urls
+        jobs, busy = self._call(
+            "open", "", "", plan.json, owner, replacing, *limits, _tasks([Task(ROBOTS, guess=True)])
+        )
+        if busy:
+            return Busy(busy[0].decode(), busy[1], busy[2].decode())
+        self._dispatch(jobs)
+        return None
+
+    def join(self, owner: str) -> None:
+        """Wait for this run too, and see that every job that it has offered is really in the queue."""
+        self._dispatch(self._call("join", "", "", owner))
+
+    def advance(self) -> bool:
+        """Enqueue what is due or was lost. False if the run is over."""
+        jobs = self._call("advance", "", "")
+        self._dispatch(jobs)
+        return jobs is not None
+
+    def _call(self, op: str, task: str, token: str, *args: Arg) -> Any:
+        return self.store.sites.script("ledger", keys.site(self.site), op, self.run, task, token, *args)
+
+    def _dispatch(self, jobs: list[Any] | None) -> None:
+        if jobs:
+            offers = [queue.Offer(key.decode(), int(number), bool(again)) for key, number, again in jobs[1:]]
+            queue.enqueue(self.store.queue, self.site, self.run, offers, wake_ms=jobs[0])
+
+
+class Lease:
+    """One attempt at one task. Every method but `claim` raises `LeaseLostError` once the lease has expired."""
+
+    def __init__(self, ledger: Ledger, key: str) -> None:
+        self.ledger, self.key, self.token = ledger, key, os.urandom(8).hex()
+        self.announced = False
+        """Whether events have gone to the outbox since it was last relayed."""
+
+    def claim(self) -> Claim | None:
+        """None if the task is done, or in other hands."""
+        reply = self.ledger._call("claim", self.key, self.token)
+        if reply is None:
+            return None
+        (plan, deaths, full), task, record, home, sources = reply
+        return Claim(
+            Plan.from_json(self.ledger.site, plan),
+            Task.from_json(task) if task else Task(self.key),
+            Record.from_json(record),
+            Home(**orjson.loads(home)) if home else Home(self.ledger.site),
+            Sources(**orjson.loads(sources or b"{}")),
+            int(deaths or 0),
+            bool(full),
+        )
+
+    def renew(self) -> None:
+        self._call("renew")
+
+    def downloaded(self) -> None:
+        self.ledger._dispatch(self._call("downloaded"))
+
+    def defer(self, task: Task | None, wait: Wait) -> None:
+        json = dumps(task) if task else ""
+        self.ledger._dispatch(self._call("defer", json, int(wait.seconds * 1000), int(wait.host_busy)))
+
+    def add(self, tasks: Sequence[Task]) -> int:
+        """Gives how many of the tasks were new to the run, and within its limit."""
+        starts = range(0, len(tasks), _TASKS_AT_ONCE)
+        return sum(self._call("add", _tasks(tasks[at : at + _TASKS_AT_ONCE])) for at in starts)
+
+    def commit(self, record: Record | None = None, tasks: Sequence[Task] = (), home: Home | None = None) -> None:
+        if len(tasks) > _TASKS_AT_ONCE:
+            self.add(tasks)
+            tasks = ()
+        jobs = self._call("commit", dumps(record) if record else "", dumps(home) if home else "", _tasks(tasks))
+        self.ledger._dispatch(jobs)
+
+    def keep_robots(self, origin: str, copy: RobotsCopy) -> None:
+        self._call("keep_robots", origin, zstandard.compress(dumps(copy), 1))
+
+    def keep(self, sitemap: str, batch: Batch, stored: set[str]) -> Part | None:
+        """Store the batch, or as much as the site has room for. Nothing is sent if its digest is among `stored`."""
+        while batch:
+            packed = batch.pack()
+            part = _part(sitemap, batch, packed)
+            if part.digest in stored:
+                return part
+            count, *known = self._call("keep", part.digest, dumps(part), sitemap, packed, orjson.dumps(batch.urls))
+            if not known:
+                self.announced = True  # also for a count of 0, which is what a repeated call gives
+                return part
+            batch = batch.select(has == ord("1") or (count := count - 1) >= 0 for has in known[0])
+        return None
+
+    def keep_waiting(self, source: Part, batch: Batch) -> Part:
+        packed = batch.pack()
+        part = _part(source.sitemap, batch, packed)._replace(undated=source.undated, waited=source.waited + 1)
+        self._call("keep_waiting", part.digest, packed)
+        return part
+
+    def settle(self, op: Op, source: Part, batch: Batch) -> None:
+        removed = orjson.dumps(batch.urls) if op is Op.REMOVED else ""
+        self._call("settle", op.value, source.digest, source.sitemap, batch.pack(), len(batch), removed)
+        self.announced = True
+
+    def totals(self) -> Totals:
+        return Totals(*self._call("totals"))
+
+    def close(self, summary: Summary, settlement: Settlement | None) -> int:
+        """End the run. Gives the server's time in milliseconds."""
+        kept: list[Arg] = [""]
+        if settlement:
+            parts, sources, doubted, garbage = settlement
+            kept = [zstandard.compress(dumps(parts), 1), dumps(sources), int(doubted), dumps(garbage)]
+        return int(self._call("close", dumps(summary), *kept))
+
+    def _call(self, op: str, *args: Arg) -> Any:
+        reply = self.ledger._call(op, self.key, self.token, *args)
+        if reply is None:
+            raise LeaseLostError
+        return reply
+
+
+def _tasks(tasks: Sequence[Task]) -> bytes:
+    """The few guesses at a site's root do not count towards its limit."""
+    return dumps([(task.key, dumps(task).decode(), not task.guess or task.depth > 0) for task in tasks])
+
+
+def _part(sitemap: str, batch: Batch, packed: bytes) -> Part:
+    return Part(hashlib.sha256(packed).hexdigest()[:32], len(batch), sum(map(len, batch.urls)), sitemap)

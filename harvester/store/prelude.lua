@@ -1,0 +1,12 @@
+-- Put before every script.
+local call = redis.call
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000) -- milliseconds, by the one clock that all workers share
+
+-- A full server refuses a script at its first write, and only if that write could take memory. Bookkeeping begins
+-- with this one, which cannot: leases must be kept, and runs ended, while the work itself waits for room.
+local function even_if_full()
+  call('HDEL', KEYS[1] .. ':nothing', 'nothing')
+end
+
+local ops = {} -- A script is a table of operations. ARGV[1] names one, and the rest are its arguments.

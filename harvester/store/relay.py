@@ -1,0 +1,26 @@
+"""Carries events from a site's outbox to the stream. Anyone may do it, at any time, as often as they like."""
+
+from harvester.formats.batch import Batch
+from harvester.store import keys
+from harvester.store.connect import Store
+from harvester.store.server import Arg
+
+STREAM_BYTES = 2**30
+
+_AT_ONCE = 16
+
+
+def relay(store: Store, site: str) -> None:
+    outbox = keys.site(site, "outbox")
+    while entries := store.sites.call("XRANGE", outbox, "-", "+", "COUNT", _AT_ONCE):
+        batches: list[Arg] = []
+        for entry_id, fields in entries:
+            packed = fields[b"entries"]
+            if skip := fields[b"skip"]:
+                packed = Batch.unpack(packed).select(known == ord("0") for known in skip).pack()
+            sequence = entry_id.partition(b"-")[0]
+            batches += [sequence, fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
+        store.queue.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, *batches)
+        store.sites.script("relay", outbox, "trim", sequence)
+        if len(entries) < _AT_ONCE:
+            return

@@ -1,0 +1,123 @@
+"""One Redis server or cluster. The only place where redis-py's errors are seen."""
+
+import hashlib
+import logging
+import re
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from harvester.errors import InputError, StoreDownError, StoreError, StoreFullError
+
+Arg = str | bytes | int | float
+
+log = logging.getLogger("harvester")
+
+_CONNECTIONS = 16
+_PASSING = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ClusterError,
+    exceptions.TryAgainError,
+    exceptions.ReadOnlyError,
+    exceptions.RedisClusterException,
+)
+
+
+class Server:
+    """Every write that Harvester makes is safe to repeat, so a call whose reply was lost is simply made again."""
+
+    def __init__(self, client: redis.Redis | redis.RedisCluster, name: str) -> None:
+        self.client, self.name = client, name
+        self.patience = 0.0
+        """For how many seconds a call waits for a server that is down or full."""
+        self._complained = 0.0
+
+    @classmethod
+    def connect(cls, url: str) -> "Server":
+        settings: dict[str, Any] = {
+            "protocol": 2,
+            "socket_timeout": 15,
+            "socket_connect_timeout": 5,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        name = redacted(url)
+        try:
+            pool = redis.BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS, timeout=None, **settings)
+            pool.connection_class(**pool.connection_kwargs)  # fails now on a setting that it does not know
+        except (ValueError, TypeError, exceptions.RedisError):
+            raise InputError(f"{name!r} is not a Redis URL; write redis://, rediss:// or unix://") from None
+        server = cls(redis.Redis(connection_pool=pool), name)
+        if server.call("INFO", "cluster").get("cluster_enabled"):
+            pool.disconnect()
+            try:
+                return cls(redis.RedisCluster.from_url(url, max_connections=4096, **settings), name)
+            except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+                raise server._translated(error) from None
+        return server
+
+    @property
+    def is_cluster(self) -> bool:
+        return isinstance(self.client, redis.RedisCluster)
+
+    def call(self, *args: Arg) -> Any:
+        began, pause = time.monotonic(), 0.02
+        while True:
+            try:
+                return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
+            except exceptions.NoScriptError:
+                args = ("EVAL", _sources[args[1]], *args[2:])
+                continue
+            except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+                trouble = self._translated(error)
+            waited = time.monotonic() - began
+            if not isinstance(trouble, StoreDownError | StoreFullError) or waited >= self.patience:
+                raise trouble
+            if waited > 0.5 and time.monotonic() - self._complained > 10:
+                self._complained = time.monotonic()
+                log.warning("%s; waiting", trouble)
+            time.sleep(pause := min(pause * 2, 1))
+
+    def script(self, name: str, key: str, *args: Arg) -> Any:
+        """Run `name`.lua from this folder."""
+        return self.call("EVALSHA", _script(name), 1, key, *args)
+
+    def scan_hash(self, key: str) -> Iterator[tuple[bytes, bytes]]:
+        cursor = None
+        while cursor != 0:
+            cursor, page = self.call("HSCAN", key, cursor or 0, "COUNT", 1000)
+            yield from page.items()
+
+    def _translated(self, error: Exception) -> StoreError:
+        text = str(error).partition(" script: ")[0].rstrip(".")
+        if isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError):
+            return StoreError(f"Redis at {self.name} refuses this user or password: {text}")
+        if isinstance(error, exceptions.OutOfMemoryError) or "OOM command" in text:
+            return StoreFullError(f"Redis at {self.name} is full; raise its maxmemory, or remove sites")
+        if "MISCONF" in text:
+            return StoreFullError(f"Redis at {self.name} cannot write to its disk; free some space there")
+        if isinstance(error, _PASSING) or text.startswith("BUSY "):
+            return StoreDownError(f"cannot reach Redis at {self.name}: {text}")
+        return StoreError(f"Redis at {self.name} answered with an error: {text}")
+
+
+def redacted(url: str) -> str:
+    """A Redis URL without its user, password or settings."""
+    return re.sub(r"(^\w+://)?.*@", r"\1", url, flags=re.S).partition("?")[0]
+
+
+_sources: dict[Arg, bytes] = {}
+
+
+@cache
+def _script(name: str) -> str:
+    source = b"".join(Path(__file__).with_name(f"{file}.lua").read_bytes() for file in ("prelude", name))
+    _sources[digest := hashlib.sha1(source, usedforsecurity=False).hexdigest()] = source
+    return digest

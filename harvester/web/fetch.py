@@ -1,0 +1,178 @@
+"""One GET. The only place where the HTTP library's errors are seen."""
+
+import hashlib
+import http.client
+import re
+import socket
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import urllib3
+from urllib3.exceptions import HTTPError, ProxyError, ReadTimeoutError
+
+from harvester.formats import urls
+from harvester.formats.notes import quoted
+from harvester.model import Code
+from harvester.settings import Options
+from harvester.web import pools
+from harvester.web.guard import Guard
+from harvester.web.watchdog import Deadline
+
+HAS_BODY = (200, 203, 204)
+
+_IN_MEMORY = 256 * 1024
+_TROUBLE = (HTTPError, http.client.HTTPException, OSError, pools.BlockedError, pools.ConnectError)
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.I | re.ASCII)
+
+
+class FetchError(Exception):
+    """A download failed. `transient` says that it may work later; `unconnected`, that the server was never reached."""
+
+    def __init__(self, code: Code, message: str, *, transient: bool = False, unconnected: bool = False) -> None:
+        super().__init__(message)
+        self.code, self.transient, self.unconnected = code, transient, unconnected
+
+
+@dataclass
+class Response:
+    url: str
+    status: int
+    headers: urllib3.HTTPHeaderDict
+    body: IO[bytes]
+    """As sent, not unpacked. Empty unless the status is in `HAS_BODY`. Whoever receives it closes it."""
+    digest: str = ""
+    cut: FetchError | None = None
+    """Why the body is not whole."""
+    began: float = field(default_factory=time.time)
+
+    @property
+    def charset(self) -> str | None:
+        match = _CHARSET.search(self.headers.get("Content-Type", ""))
+        return match[1] if match else None
+
+    def date(self, header: str) -> float | None:
+        try:
+            return parsedate_to_datetime(self.headers.get(header, "").replace("-0000", "GMT")).timestamp()
+        except (ValueError, OverflowError):
+            return None
+
+    @property
+    def retry_after(self) -> float:
+        """The seconds that a 429 or a 5xx asks for (RFC 9110, 10.2.3)."""
+        if self.status != 429 and self.status < 500:
+            return 0
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text := self.headers.get("Retry-After", "").strip()):
+            return float(text)
+        until = self.date("Retry-After")
+        return max(0, until - (self.date("Date") or time.time())) if until else 0
+
+
+def get(url: str, headers: Mapping[str, str], options: Options, guard: Guard, *, most: int, seconds: float) -> Response:
+    """Request `url`, following no redirect. At most `most` bytes are read, in at most `seconds`."""
+    origin, host, port = urls.origin(url), urls.host(url), urls.port(url)
+    began = time.time()
+    with Deadline(seconds) as deadline:
+        try:
+            proxy = pools.proxy_for(url)
+            if proxy and not guard.allows_unresolved(host, port):
+                raise pools.BlockedError(host)
+            pools.attempt.set(pools.Attempt(guard, deadline, host, port))
+            raw = pools.pools_for(url, options, proxy).urlopen(
+                "GET",
+                f"{origin}/{url.split('/', 3)[3]}",
+                headers={"User-Agent": options.user_agent, "Accept": "*/*", "Accept-Encoding": "gzip", **headers},
+                timeout=float(max(0.001, min(options.idle_timeout, seconds))),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+                decode_content=False,
+            )
+        except _TROUBLE as error:
+            raise _translated(error, url, deadline, options) from None
+        try:
+            if deadline.struck:  # headers that were cut off parse as if whole
+                raise _translated(TimeoutError(), url, deadline, options)
+            response = Response(url, raw.status, raw.headers, SpooledTemporaryFile(_IN_MEMORY), began=began)  # noqa: SIM115
+            if raw.status in HAS_BODY:
+                _read(raw, response, most, deadline, options)
+            else:
+                _drain(raw, deadline)
+            return response
+        finally:
+            raw.close()  # a body that was read to its end has given its connection back by now
+
+
+def _read(raw: urllib3.BaseHTTPResponse, response: Response, most: int, deadline: Deadline, options: Options) -> None:
+    digest, room, progress = hashlib.sha256(), most, time.monotonic()
+    while True:
+        try:
+            block = raw.read1(_IN_MEMORY)
+        except _TROUBLE as error:
+            response.cut = _translated(error, response.url, deadline, options)
+            break
+        if not block:
+            break
+        progress = time.monotonic()
+        digest.update(block)
+        response.body.write(block[:room])
+        room -= len(block)
+        if room < 0:
+            response.cut = FetchError(Code.TOO_LARGE, f"larger than {most:,} bytes; raise --max-bytes to read the rest")
+            break
+    if deadline.struck:
+        stalled = time.monotonic() - progress > options.timeout / 2  # else it is slow or endless, and will be again
+        response.cut = FetchError(Code.TIMEOUT, _too_slow(options), transient=stalled)
+    response.digest = digest.hexdigest()[:32]
+
+
+def _drain(raw: urllib3.BaseHTTPResponse, deadline: Deadline) -> None:
+    """Read a short body that nobody wants, so that the connection can be used again."""
+    deadline.at = min(deadline.at, time.monotonic() + 0.5)
+    try:
+        raw.read(65536)
+    except _TROUBLE:
+        return
+
+
+def _too_slow(options: Options) -> str:
+    return f"not finished within {options.timeout:g} s; raise --timeout"
+
+
+def _translated(error: BaseException, url: str, deadline: Deadline, options: Options) -> FetchError:
+    host = urls.host(url)
+    route = f"{host} through the proxy" if pools.proxy_for(url) else host
+    causes = list(_causes(error))
+    cause = causes[-1]
+    reason = getattr(cause, "strerror", None) or quoted(str(cause))
+    if isinstance(error, pools.BlockedError):
+        where = host if host.strip("[]") == str(error).strip("[]") else f"{host} ({error})"
+        return FetchError(Code.ADDRESS_BLOCKED, f"{where} is not a public address; --allow-network opens it")
+    if isinstance(cause, ssl.SSLCertVerificationError | urllib3.util.ssl_match_hostname.CertificateError):
+        reason = getattr(cause, "verify_message", reason)
+        return FetchError(Code.BAD_CERTIFICATE, f"bad certificate: {reason}; see --ca-bundle and --insecure")
+    if isinstance(error, pools.ConnectError | ProxyError):
+        unknown = isinstance(cause, socket.gaierror) and cause.errno != socket.EAI_AGAIN
+        message = f"cannot connect to {route}: {reason}"
+        return FetchError(Code.UNREACHABLE, message, transient=not unknown, unconnected=True)
+    if deadline.struck or any(isinstance(one, TimeoutError | ReadTimeoutError) for one in causes):
+        silent = f"no answer for {options.idle_timeout:g} s; raise --idle-timeout"
+        return FetchError(Code.TIMEOUT, _too_slow(options) if deadline.left < 0.05 else silent, transient=True)
+    if isinstance(error, urllib3.exceptions.LocationValueError | urllib3.exceptions.ProxySchemeUnknown):
+        return FetchError(Code.UNREACHABLE, "the address, or the proxy's, is not one that can be requested")
+    if deadline.socket is None:  # it broke before a request could be sent: in the tunnel or the TLS handshake
+        hopeless = isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError)
+        message = f"cannot connect to {route}: {reason}"
+        return FetchError(Code.UNREACHABLE, message, transient=not hopeless, unconnected=True)
+    return FetchError(Code.CONNECTION_LOST, f"the connection broke: {reason}", transient=True)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """urllib3 wraps an error now as a cause, now as an argument."""
+    while error:
+        yield error
+        error = error.__cause__ or next((arg for arg in error.args if isinstance(arg, BaseException)), None)

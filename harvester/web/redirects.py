@@ -1,0 +1,58 @@
+"""A download's way through redirects. It is plain data, so that a download can wait between two hops."""
+
+import re
+from dataclasses import dataclass, field
+from email.message import Message
+from http.cookiejar import CookieJar
+from types import SimpleNamespace
+from urllib.request import Request
+
+import ada_url
+
+from harvester.formats.notes import quoted
+from harvester.model import Code
+from harvester.web.fetch import FetchError, Response
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_COOKIES = 50
+
+
+@dataclass
+class Trail:
+    url: str
+    hops: int = 0
+    seconds: float = 0
+    cookies: list[list[str]] = field(default_factory=list)
+    """Each Set-Cookie line so far, after the address that sent it."""
+
+    def follow(self, response: Response, most: int) -> bool:
+        """Move on to where the response leads. False if it is no redirect."""
+        if response.status not in _REDIRECTS or "Location" not in response.headers:
+            return False
+        if self.hops >= most:
+            raise FetchError(Code.TOO_MANY_REDIRECTS, f"more than {most} redirects; raise --max-redirects")
+        location = response.headers.getlist("Location")[0]
+        escaped = re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", location)  # headers arrive as Latin-1
+        try:
+            target = ada_url.join_url(self.url, escaped).partition("#")[0]
+        except ValueError:
+            target = ""
+        if not target.startswith(("http://", "https://")):
+            raise FetchError(Code.HTTP_ERROR, f"redirects to {quoted(location)}, which is not a web URL")
+        self.cookies += ([self.url, line[:4096]] for line in response.headers.getlist("Set-Cookie"))
+        del self.cookies[:-_MOST_COOKIES]
+        self.url = target
+        self.hops += 1
+        return True
+
+    def cookie_header(self) -> str | None:
+        if not self.cookies:
+            return None
+        jar = CookieJar()
+        for url, line in self.cookies:
+            headers = Message()
+            headers["Set-Cookie"] = re.sub(r"[\0-\x1f\x7f]", " ", line)
+            jar.extract_cookies(SimpleNamespace(info=lambda h=headers: h), Request(url))  # type: ignore[arg-type]
+        request = Request(self.url)
+        jar.add_cookie_header(request)
+        return request.get_header("Cookie")

@@ -1,0 +1,1 @@
+"""The RQ side: job functions, the threaded worker, and its supervisor."""

@@ -1,0 +1,73 @@
+"""The end of a run. It can be repeated from its start at any point: each announcement is made only once."""
+
+import logging
+import time
+
+from harvester.crawl import compare, removals
+from harvester.crawl.discover import Discovery
+from harvester.crawl.driver import Step
+from harvester.crawl.records import ROBOTS
+from harvester.crawl.survey import survey
+from harvester.model import Code, Op, Problem, State, Summary
+from harvester.store import runs, sites
+from harvester.store.ledger import Claim, Settlement
+from workers.driver import RedisDriver
+
+log = logging.getLogger("harvester")
+
+
+def finish(step: Step, claim: Claim, driver: RedisDriver) -> None:
+    site, lease, server = step.site.name, driver.lease, driver.store.sites
+    records, held = sites.records(server, site), sites.holdings(server, site)
+    discovery = Discovery(step.run, step.site, step.options, step.home, held.sources, records)
+    if lease.add(discovery.tasks()):
+        return lease.commit()
+
+    totals = lease.totals()
+    found = survey(step.run, site, step.options, discovery, held.sources, records, totals.unread)
+    began = time.monotonic()
+    changed, unlisted = compare.differences(held.settled, found.parts, held.fresh, driver.load)
+    verdict = removals.judge(site, unlisted, size=totals.size_before, held=found.holds_removals, doubted=held.doubted)
+    for op, masks in ((Op.CHANGED, changed), (Op.REMOVED, verdict.removed)):
+        for part, mask in masks.items():
+            lease.settle(op, part, driver.load(part).select(mask))
+    waiting = [lease.keep_waiting(part, driver.load(part).select(mask)) for part, mask in verdict.waiting.items()]
+
+    parts = compare.distinct_parts(found.parts + waiting)
+    garbage = {
+        "batches": list(set(held.digests) - {part.digest for part in parts}),
+        "files": list(records.keys() - found.live.keys() - {ROBOTS}),
+        "robots": list(set(held.robots_origins) - found.origins - {step.home.base}),
+    }
+    removed = removals.count(verdict.removed)
+    summary = Summary(
+        site,
+        found.state,
+        urls=totals.size_before + totals.added - removed,
+        added=totals.added,
+        changed=removals.count(changed),
+        removed=removed,
+        sitemaps=found.sitemaps,
+        seconds=round(totals.milliseconds / 1000 + time.monotonic() - began, 3),
+        problems=found.problems + verdict.problems,
+    )
+    _close(step, driver, summary, Settlement(parts, found.sources, verdict.doubted, garbage))
+
+
+def abandon(step: Step, driver: RedisDriver, message: str) -> None:
+    """End a run that cannot be settled. What it stored is left for the next run to settle."""
+    site, totals = step.site.name, driver.lease.totals()
+    problems = [Problem(site, Code.CRASHED, f"the run could not be ended: {message}")]
+    urls = totals.size_before + totals.added - totals.removed
+    summary = Summary(
+        site, State.FAILED, urls, totals.added, 0, totals.removed, 0, totals.milliseconds / 1000, problems
+    )
+    _close(step, driver, summary, None)
+
+
+def _close(step: Step, driver: RedisDriver, summary: Summary, settlement: Settlement | None) -> None:
+    at_ms = driver.lease.close(summary, settlement)
+    driver.lease.announced = False  # concluding relays them
+    runs.conclude(driver.store, summary.site, step.run, sites.Ended(step.run, at_ms, summary))
+    counts = {name: getattr(summary, name) for name in ("urls", "added", "changed", "removed", "seconds")}
+    log.info("run %s", summary.state, extra={"fields": {"site": summary.site, "run": step.run, **counts}})
