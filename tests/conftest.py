@@ -1,0 +1,38 @@
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.rig.fleet import Fleet
+from tests.rig.web import Web
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def web():
+    with Web() as web:
+        yield web
+
+
+@pytest.fixture(scope="session")
+def fleet(web):
+    """Two worker processes, shared by the tests that keep to sites of their own."""
+    with Fleet(web) as fleet:
+        fleet.worker("--workers", 2)
+        yield fleet
+
+
+@pytest.fixture
+def new_fleet(web):
+    """Makes fleets with an empty Redis and no workers yet."""
+    with ExitStack() as stack:
+        yield lambda *settings, **variables: stack.enter_context(Fleet(web, *settings, **variables))
+
+
+@pytest.fixture
+def loopback():
+    """Makes sites that are served directly, each on a port of its own."""
+    with ExitStack() as stack:
+        yield lambda files=(), tls=None: stack.enter_context(Web(tls)).own_site(files)

@@ -1,0 +1,108 @@
+"""The `harvester` command, and a fleet of real workers on a real Redis."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from harvester.crawl.records import Plan
+from harvester.crawl.roots import merge, parse_root
+from harvester.follow import Follower
+from harvester.settings import Options
+from harvester.store import keys, sites
+from harvester.store.connect import Store
+from tests.rig.servers import Redis, cluster, until
+
+HARVESTER = str(Path(sys.executable).with_name("harvester"))
+
+
+def environment(**more):
+    """No proxy or setting of the developer's reaches a test."""
+    own = ("HARVESTER_", "PYTHONUNBUFFERED")
+    return {k: v for k, v in os.environ.items() if not (k.lower().endswith("_proxy") or k.startswith(own))} | more
+
+
+def harvester(*args, env=None, **options):
+    """Run the command to its end. It must never show a traceback."""
+    command = [HARVESTER, *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, env=env or environment(), timeout=120, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def rows(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def codes(summary):
+    return sorted({problem.code.value for problem in summary.problems})
+
+
+class Fleet:
+    """Made-up hosts are reached through `web`, and loopback directly. TEST_STORE=cluster puts the data on a cluster."""
+
+    def __init__(self, web, *redis_settings, **variables):
+        self._stack = ExitStack()
+        self.redis = self._stack.enter_context(Redis(*redis_settings))
+        self.nodes = self._stack.enter_context(cluster()) if os.environ.get("TEST_STORE") == "cluster" else []
+        self.store = Store.connect(self.redis.url, self.nodes[0].url if self.nodes else None)
+        proxies = {"http_proxy": web.address, "https_proxy": web.address, "no_proxy": "127.0.0.1,localhost"}
+        self.env = environment(HARVESTER_REDIS=self.redis.url, **proxies | variables)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def spawn(self, *command, **options):
+        """Start a process in a group of its own, which is killed with the fleet."""
+        options = {"stderr": subprocess.DEVNULL, "env": self.env, "text": True} | options
+        process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+        self._stack.callback(kill, process)
+        return process
+
+    def worker(self, *args, **options):
+        return self.spawn(HARVESTER, "worker", "--workers", 1, *args, **options)
+
+    def command(self, *args, **options):
+        return harvester(*args, env=self.env, **options)
+
+    def harvest(self, *roots, **options):
+        """One run of one site, by the fleet's workers. No retries, unless a test asks."""
+        (summary,) = self.harvest_all(roots, **options)
+        return summary
+
+    def harvest_all(self, roots, **options):
+        named = merge(parse_root(getattr(root, "root", root)) for root in roots)
+        summaries = []
+        with Follower(self.store, [Plan.of(site, Options.of(**{"retries": 0} | options)) for site in named]) as follower:
+            until(lambda: summaries.extend(follower.poll()) or follower.done, 120)
+        return summaries
+
+    def pages(self, site):
+        """The site's public set, which must agree with its entries."""
+        members = [url.decode() for url in self.store.sites.call("SMEMBERS", keys.site(site.root, "urls"))]
+        assert sorted(members) == sorted(entry["url"] for entry in self.entries(site))
+        return site.paths(members)
+
+    def entries(self, site):
+        stored = sites.entries(self.store.sites, site.root)
+        return [row for sitemap, batch in stored for row in batch.rows(sitemap=sitemap)]
+
+    def keys(self):
+        return [key for server in (self.redis, *self.nodes) for key in server.client.scan_iter(count=1000)]
+
+    def leftovers(self):
+        """Keys that only a run under way should have."""
+        endings = (":run", ":tasks", ":waiting", ":leased", ":fresh", ":outbox", keys.ACTIVE, keys.QUEUE)
+        return [key for key in self.keys() if key.endswith(endings) or key.startswith(("rq:job:", "harvester:host:"))]
+
+
+def kill(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
