@@ -105,6 +105,10 @@ class Location:
     redis: str = option("", "Store", "The server: redis://, rediss:// or unix://. Default: an embedded one.", "URL")
     store: str = option("", "Store", "Another server, or a cluster, for the sites' data. Needed once.", "URL")
     data_dir: str = option("", "Store", "The embedded server's folder. Default: in your data folder.", "DIR")
+    max_stream_bytes: int | None = option(None, "Store", "Bytes of events kept; remembered. Default: 1 GiB.", "BYTES")
+
+    def __post_init__(self) -> None:
+        check(self)
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,7 @@ def check(settings: Any) -> None:
 
 def _check(option: Field[Any], value: Any) -> None:
     name, kind, least = flag(option.name), option.metadata["metavar"], option.metadata["least"]
-    if option.type in (int, float) and not (math.isfinite(value) and value >= least):
+    if type(value) in (int, float) and not (math.isfinite(value) and value >= least):
         raise InputError(f"{name} must be at least {least:g}, not {value}")
     if kind == "SECONDS" and value > 86_400:
         raise InputError(f"{name} must be at most a day (86400), not {value:g}")

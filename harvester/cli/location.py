@@ -13,6 +13,7 @@ from harvester.settings import Location
 from harvester.store import fleet
 from harvester.store.connect import Store
 from harvester.store.embedded import embedded
+from harvester.store.relay import bound_stream
 
 
 @contextmanager
@@ -22,13 +23,21 @@ def open_store(location: Location, *, json_logs: bool = False) -> Iterator[Store
         url = location.redis
         if not url:
             url = stack.enter_context(embedded(Path(location.data_dir or user_data_path("harvester")), say))
-        yield Store.connect(url, location.store)
+        store = Store.connect(url, location.store)
+        if location.max_stream_bytes is not None:
+            bound_stream(store.queue, location.max_stream_bytes)
+        yield store
+
+
+def site_names(root: str) -> list[str]:
+    """The sites that a user may mean. With no scheme, it may be one that was harvested over http."""
+    site = parse_root(root)
+    return [site.name, site.name.replace("https:", "http:").removesuffix(":80")] if site.bare else [site.name]
 
 
 def stored_site(store: Store, root: str) -> str:
-    """The name of the stored site that the user means. With no scheme, it may be the one harvested over http."""
-    site = parse_root(root)
-    for name in (site.name, *[site.name.replace("https:", "http:").removesuffix(":80")] * site.bare):
+    names = site_names(root)
+    for name in names:
         if fleet.has(store.queue, name):
             return name
-    raise InputError(f"{site.name} is not in the store; harvest it first, or name the right --redis or --data-dir")
+    raise InputError(f"{names[0]} is not in the store; harvest it first, or name the right --redis or --data-dir")

@@ -90,3 +90,6 @@ def _show_fleet(row: Row, report: Report) -> None:
     report.line(f"URLs     {row['urls']:,}")
     report.line(f"Runs     {row['running']:,} under way, {row['queued']:,} jobs in the queue")
     report.line(f"Workers  {row['workers']:,}")
+    if row["groups"]:
+        report.line()
+        report.table(("Group", "Unread events", "Dropped unread"), (list(lag.values()) for lag in row["groups"]))

@@ -6,6 +6,7 @@ from itertools import chain
 
 from harvester.model import State
 from harvester.store import keys, queue
+from harvester.store.groups import Lag, lags
 from harvester.store.server import Arg, Server
 
 NEW = "new"
@@ -23,6 +24,7 @@ class Overview:
     running: int
     queued: int
     workers: int
+    groups: list[Lag]
 
 
 def overview(server: Server) -> Overview:
@@ -33,6 +35,7 @@ def overview(server: Server) -> Overview:
         running=server.call("ZCARD", keys.ACTIVE),
         queued=queue.depth(server),
         workers=workers(server),
+        groups=lags(server),
     )
 
 
@@ -50,9 +53,9 @@ def worker_left(server: Server, key: str) -> None:
     server.script("workers", keys.WORKERS, "left", key)
 
 
-def names(server: Server, state: str | None = None) -> Iterator[str]:
+def names(server: Server, state: str | None = None, starting: str = "") -> Iterator[str]:
     """The sites in order of name: all, or those in one state."""
-    after = b"-"
+    after = b"[" + starting.encode()
     while page := server.call("ZRANGEBYLEX", keys.state(state) if state else keys.SITES, after, "+", "LIMIT", 0, _PAGE):
         yield from (name.decode() for name in page)
         after = b"(" + page[-1]

@@ -9,4 +9,11 @@ local function even_if_full()
   call('HDEL', KEYS[1] .. ':nothing', 'nothing')
 end
 
+-- A reply of names and values in turn, by name.
+local function as_table(flat)
+  local fields = {}
+  for i = 1, #flat, 2 do fields[flat[i]] = flat[i + 1] end
+  return fields
+end
+
 local ops = {} -- A script is a table of operations. ARGV[1] names one, and the rest are its arguments.

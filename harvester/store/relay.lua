@@ -2,12 +2,6 @@
 local TOTALS, RELAYED = 'harvester:totals', 'harvester:relayed'
 local OVERHEAD = 200 -- bytes that Redis needs for an entry beside its values, about
 
-local function field(entry, name)
-  for i = 1, #entry[2], 2 do
-    if entry[2][i] == name then return entry[2][i + 1] end
-  end
-end
-
 local function weight(site, sitemap, packed)
   return #site + #sitemap + #packed + OVERHEAD
 end
@@ -20,7 +14,8 @@ function ops.publish(site, default_bound, ...)
     local sequence, change, sitemap, count, packed = unpack(batches, i, i + 4)
     if tonumber(sequence) > last then
       local first = call('HINCRBY', TOTALS, 'events', count) - count
-      call('XADD', KEYS[1], '*', 'site', site, 'sequence', sequence, 'op', change, 'sitemap', sitemap,
+      local name = string.sub(redis.sha1hex(site), 1, 16) .. '-' .. sequence
+      call('XADD', KEYS[1], '*', 'batch', name, 'site', site, 'op', change, 'sitemap', sitemap,
         'count', count, 'first', string.format('%.0f', first), 'entries', packed)
       call('HSET', RELAYED, site, sequence)
       call('HINCRBY', TOTALS, change, count)
@@ -30,14 +25,14 @@ function ops.publish(site, default_bound, ...)
 
   local bytes, bound = unpack(call('HMGET', TOTALS, 'stream_bytes', 'stream_bound'))
   bytes, bound = tonumber(bytes) or 0, tonumber(bound or default_bound)
-  for _ = 1, 200 do -- no more at once, after the bound is lowered: the next calls go on
+  for _ = 1, 200 do -- no more at once: the caller is told if there is more to drop
     local oldest = bytes > bound and call('XRANGE', KEYS[1], '-', '+', 'COUNT', 1)[1]
     if not oldest then break end
     call('XTRIM', KEYS[1], 'MAXLEN', call('XLEN', KEYS[1]) - 1)
-    local freed = weight(field(oldest, 'site'), field(oldest, 'sitemap'), field(oldest, 'entries'))
-    bytes = call('HINCRBY', TOTALS, 'stream_bytes', -freed)
+    oldest = as_table(oldest[2])
+    bytes = call('HINCRBY', TOTALS, 'stream_bytes', -weight(oldest.site, oldest.sitemap, oldest.entries))
   end
-  return bytes > bound and call('XLEN', KEYS[1]) or 0
+  return bytes > bound and call('XLEN', KEYS[1]) > 0
 end
 
 -- Forgets the batches up to `sequence`, which the stream has.

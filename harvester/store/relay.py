@@ -3,7 +3,7 @@
 from harvester.formats.batch import Batch
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.server import Arg
+from harvester.store.server import Arg, Server
 
 STREAM_BYTES = 2**30
 
@@ -20,7 +20,18 @@ def relay(store: Store, site: str) -> None:
                 packed = Batch.unpack(packed).select(known == ord("0") for known in skip).pack()
             sequence = entry_id.partition(b"-")[0]
             batches += [sequence, fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
-        store.queue.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, *batches)
+        _publish(store.queue, site, batches)
         store.sites.script("relay", outbox, "trim", sequence)
         if len(entries) < _AT_ONCE:
             return
+
+
+def bound_stream(server: Server, most_bytes: int) -> None:
+    """The server remembers the bound, so that every worker keeps to the same one."""
+    server.call("HSET", keys.TOTALS, "stream_bound", most_bytes)
+    _publish(server, "", [])
+
+
+def _publish(server: Server, site: str, batches: list[Arg]) -> None:
+    while server.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, *batches):
+        batches = []

@@ -96,8 +96,12 @@ def entries(server: Server, site: str) -> Iterator[tuple[str, Batch]]:
 
         parts = list(places)
         masks = None if sum(part.entries for part in parts) == size else compare.latest(parts, read)
+        removing = masks is not None and sum(mask.count(1) for mask in masks.values()) > size  # a run is ending
         for part in parts:
-            if batch := read(part).select(masks[part]) if masks else read(part):
+            batch = read(part).select(masks[part]) if masks else read(part)
+            if batch and removing:
+                batch = batch.select(server.call("SMISMEMBER", keys.site(site, "urls"), *batch.urls))
+            if batch:
                 yield part.sitemap, batch
 
 

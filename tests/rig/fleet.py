@@ -79,7 +79,9 @@ class Fleet:
     def harvest_all(self, roots, **options):
         named = merge(parse_root(getattr(root, "root", root)) for root in roots)
         summaries = []
-        with Follower(self.store, [Plan.of(site, Options.of(**{"retries": 0} | options)) for site in named]) as follower:
+        with Follower(
+            self.store, [Plan.of(site, Options.of(**{"retries": 0} | options)) for site in named]
+        ) as follower:
             until(lambda: summaries.extend(follower.poll()) or follower.done, 120)
         return summaries
 

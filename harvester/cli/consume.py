@@ -1,0 +1,48 @@
+"""What `changes` and `feed` share: their options, and the loop that acknowledges what was delivered."""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from harvester.cli.location import open_store, site_names
+from harvester.errors import InputError
+from harvester.model import Op, Row
+from harvester.settings import Location, option, repeatable
+from harvester.store.consumer import Consumer, Selection
+
+
+@dataclass(frozen=True)
+class Reading:
+    group: str = option("", "Events", "The consumer group. A new one starts at the oldest event kept.", "NAME")
+    follow: bool = option(False, "Events", "Wait for more events, until stopped.")
+    replay: bool = option(False, "Events", "First send all that is stored as `added`; then go on from now.")
+    op: tuple[str, ...] = repeatable("Events", "Only added, changed or removed.", "OP")
+    site: tuple[str, ...] = repeatable("Events", "Only this site.", "ROOT")
+    shard: str = option("", "Events", "Only the I-th of N shares of the sites, for one of N groups.", "I/N")
+
+    def __post_init__(self) -> None:
+        if not self.group:
+            raise InputError("give --group NAME, under which Harvester remembers how far you have read")
+        self.selection()
+
+    def selection(self) -> Selection:
+        ops = frozenset(op.strip() for text in self.op for op in text.split(","))
+        if unknown := ops - set(Op):
+            raise InputError(f"--op takes added, changed or removed, not {min(unknown)!r}")
+        share = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", self.shard or "1/1")
+        if not share or int(share[1]) > int(share[2]):
+            raise InputError(f"--shard is written I/N, such as 1/4 to 4/4, not {self.shard!r}")
+        names = frozenset(name for root in self.site for name in site_names(root))
+        return Selection(ops, names, int(share[1]), int(share[2]))
+
+
+def consume(reading: Reading, location: Location, deliver: Callable[[list[Row]], None]) -> int:
+    """Events are acknowledged when `deliver` returns. Gives the exit status: 1 if the group had missed some."""
+    with open_store(location) as store:
+        store.be_patient(float("inf") if reading.follow else 60)
+        consumer = Consumer(store, reading.group, reading.selection())
+        with closing(consumer.deliveries(follow=reading.follow, replay=reading.replay)) as deliveries:
+            for events in deliveries:
+                deliver(events)
+    return int(consumer.dropped > 0)
