@@ -14,7 +14,7 @@ from harvester.cli import options
 from harvester.cli.terminal import say
 from harvester.errors import HarvesterError
 
-COMMANDS = ("demo", "harvest", "urls", "parse", "status", "changes", "worker")
+COMMANDS = ("demo", "harvest", "urls", "parse", "status", "changes", "feed", "worker")
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130

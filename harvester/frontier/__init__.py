@@ -1,0 +1,1 @@
+"""Hands events to crawlers. One module to a sink."""
