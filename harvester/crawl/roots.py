@@ -1,7 +1,6 @@
 """What users type, and the lists they save, as sites."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +20,10 @@ _PLAIN_DOMAIN = re.compile(r"(?!.*xn--)(?:[a-z0-9-]{1,63}\.)+[a-z]{2,63}")
 _COLUMN = re.compile(
     r"(start|root|site|web ?site|sitemap|domain|host|url|origin|address|homepage)([ _-]?(url|name))?s?"
 )
+_DELIMITERS = ",;\t|"
+_NO_ROW = re.compile(r'"?#|// |sep=|```|[-=|:+ ]+$', re.I)  # a comment, Excel's hint, Markdown's fences and rules
+_OPEN_CELL = re.compile(r'(?:^|[,;\t|]) *+"(?:[^"]|"")*+$')
+_QUERY = re.compile(r"https?://[^\s/,;|]++/[^\s?=]*+[?=]\S*[^,;]")
 
 
 @dataclass(frozen=True)
@@ -78,51 +81,68 @@ def read_roots(file: IO[bytes], name: str) -> Iterator[Site | InputError]:
         text = "".join(decode(unpack(file, 2**32, 1, notes), None, notes))
     except UnreadableError as error:
         raise InputError(f"{name}: {error}") from None
-    if "\0" in text[:4096]:
+    if text.count("\0", 0, 512) > 8:
         raise InputError(f"{name} is not a text file; save it as a list or as CSV")
-    column: int | None = None
-    started = False
-    for number, cells in _rows(text):
-        if not started and (named := [at for at, cell in enumerate(cells) if _COLUMN.fullmatch(cell.lower())]):
-            column = named[0]
+    header: list[str] = []
+    columns: list[int] = []
+    delimiter, started = None, False
+    for number, line in _lines(text):
+        cells = _cells(line, delimiter)
+        if not any(cells) or cells == header:
             continue
-        if column is not None and column < len(cells) and len(cells) > 1:
-            cells = [cells[column]]
-        found = [_site_or_error(cell) for cell in cells if cell] or [_site_or_error("")]
-        sites = [site for site in found if isinstance(site, Site)]
-        if sites:
+        if not started and (named := _named_columns(cells)):
+            header, columns, delimiter = cells, named, _delimiter(line) if len(cells) > 1 else None
+            continue
+        chosen = [cells[at] for at in columns if at < len(cells)] if delimiter and len(cells) > 1 else []
+        found = [_site_or_error(cell) for cell in chosen or cells if cell] or [_site_or_error("")]
+        if sites := [site for site in found if isinstance(site, Site)]:
             started = True
-            yield min(sites, key=lambda site: site.bare)  # beside an address, a dotted word is just the site's name
-        elif started or any(map(_looks_meant, cells)):  # else it is a title or a header
-            yield InputError(f"{name}, line {number}: {found[-1]}")
+            if not chosen and len(sites) == len(found) and len({site.bare for site in sites}) == 1:
+                yield from sites  # a list on one line
+            else:  # beside an address, a dotted word is just the site's name
+                yield sites[0] if chosen else min(sites, key=lambda site: site.bare)
+        elif started or delimiter or any(map(_looks_meant, cells)):  # else it is a title or a header
+            yield InputError(f"{name}, line {number}: {found[0 if chosen else -1]}")
 
 
-def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row that has any, after its line number."""
-    lines = io.StringIO(text.replace("\r\n", "\n").replace("\r", "\n")).readlines()
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line that may be a row, after its number. A quoted cell may run on over the lines that follow."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     number = 0
     while number < len(lines):
-        first, line = number + 1, urls.trim(lines[number]).strip("\x1a")
-        number += 1
-        if line.lstrip('"').startswith(("#", "// ")) or line.lower().startswith("sep="):
+        line = lines[number].strip("\ufeff\x1a")
+        first = number = number + 1
+        if _NO_ROW.match(urls.trim(line)):
             continue
-        if '"' in line:
-            if line.count('"') % 2 and (rest := _rest_of_cell(lines[number : number + 20])):
-                line, number = " ".join([line, *map(urls.trim, rest)]), number + len(rest)
-            delimiter = max(",;\t|", key=re.sub(r'"[^"]*"', "", line).count)
-            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-        elif re.fullmatch(r"https?://[^\s/,;|]+/\S*[?=]\S*[^,;]", line):
-            cells = [line]  # a comma in a query is part of the address
-        else:
-            cells = re.split(r"[,;\t|]", lines[first - 1])
-        cells = [urls.trim(re.split(r"\s#", cell)[0]).strip("'\x1a") for cell in cells]
-        if any(cells):
-            yield first, cells
+        if line.count('"') % 2 and _OPEN_CELL.search(line):
+            ahead = lines[number : number + 20]
+            rest = next((ahead[: at + 1] for at, later in enumerate(ahead) if later.count('"') % 2), [])
+            line, number = " ".join([line, *rest]), number + len(rest)
+        yield first, line
 
 
-def _rest_of_cell(lines: list[str]) -> list[str]:
-    """The lines over which a quoted cell runs on."""
-    return next((lines[: at + 1] for at, line in enumerate(lines) if line.count('"') % 2), [])
+def _cells(line: str, delimiter: str | None) -> list[str]:
+    """The cells of a row. With no header to show the delimiter, any will do."""
+    if '"' in line:
+        cells = next(csv.reader([line[:100_000]], delimiter=delimiter or _delimiter(line), skipinitialspace=True))
+    elif delimiter and delimiter in line:
+        cells = line.split(delimiter)
+    else:
+        line = re.split(r"\s#(?!\d)", line)[0]
+        cells = [line] if _QUERY.fullmatch(urls.trim(line)) else re.split(f"[{_DELIMITERS}]", line)
+    return [urls.trim(re.split(r"\s#", cell)[0]).strip("'`") for cell in cells]
+
+
+def _delimiter(line: str) -> str:
+    return max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", line).count)
+
+
+def _named_columns(cells: list[str]) -> list[int]:
+    """If the row is a header, the columns that it says hold roots, the likeliest first."""
+    named = [at for at, cell in enumerate(cells) if _COLUMN.fullmatch(cell.lower())]
+    if named and any(isinstance(_site_or_error(cell), Site) for cell in cells):
+        return []
+    return sorted(named, key=lambda at: re.fullmatch(r"site|.*site.?name", cells[at], re.I) is not None)
 
 
 def _site_or_error(cell: str) -> Site | InputError:
@@ -133,8 +153,11 @@ def _site_or_error(cell: str) -> Site | InputError:
 
 
 def _looks_meant(cell: str) -> bool:
-    return " " not in cell and re.search(r"[a-z]\.\.?[a-z]|:/", cell, re.I) is not None
+    return re.search(r"[a-z]\.\.?[a-z]|:/", cell.partition(" ")[0], re.I) is not None
 
 
 def _bad(text: str, advice: str) -> InputError:
-    return InputError(f"{quoted(re.sub(r'(?<=:)[^/:@][^@]*@', '***@', text))} is not a root: {advice}")
+    before, _, after = text.rpartition("@")
+    if ":" in before:  # credentials are never printed
+        text = re.sub(r"(?s)^(\w+://)?.*", r"\1***@", before, count=1) + after
+    return InputError(f"{quoted(text)} is not a root: {advice}")

@@ -42,16 +42,21 @@ def decode(blocks: Iterator[bytes], charset: str | None, notes: Notes) -> Iterat
     """Yield the text. A byte order mark outranks the XML declaration, which outranks HTTP's `charset`."""
     first = next(blocks, b"")
     encoding = _encoding(first, charset, notes)
+    blocks = chain([first], blocks, [b""])
+    if _is_single_byte(encoding):  # often just a server's default label; such text is never UTF-8 by chance
+        for block in blocks:
+            if not block.isascii():
+                encoding = "utf-8" if _is_utf8(block) else encoding
+                blocks = chain([block], blocks)
+                break
+            yield block.decode()
     decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8" else "replace")
-    for block in chain([first], blocks, [b""]):
+    for block in blocks:
         try:
             text = decoder.decode(block, final=not block)
-        except UnicodeError:
+        except (UnicodeError, RuntimeError):  # the second from ISO-2022's decoder
             raise UnreadableError(Code.NOT_A_SITEMAP, f"not text in {encoding}") from None
-        if not text.isascii() and _STRAY.search(text):
-            notes.add(Code.REPAIRED, "bytes that are not UTF-8 were read as Windows-1252")
-            text = _STRAY.sub(_western, text)
-        yield text
+        yield _without_strays(text, notes) if not text.isascii() and _STRAY.search(text) else text
 
 
 def _encoding(head: bytes, charset: str | None, notes: Notes) -> str:
@@ -71,10 +76,11 @@ def _encoding(head: bytes, charset: str | None, notes: Notes) -> str:
     if not usable:
         notes.add(Code.REPAIRED, f"the file is not in the encoding it declares, {quoted(label)}; read as UTF-8")
         return "utf-8"
-    encoding = _SUPERSETS.get(encoding, encoding)
-    if encoding == "cp1252" and _is_utf8(head):  # a server's default label; Western text is never UTF-8 by chance
-        return "utf-8"
-    return encoding
+    return _SUPERSETS.get(encoding, encoding)
+
+
+def _is_single_byte(encoding: str) -> bool:
+    return encoding.startswith(("cp125", "iso8859", "koi8"))
 
 
 def _is_utf8(head: bytes) -> bool:
@@ -84,6 +90,15 @@ def _is_utf8(head: bytes) -> bool:
         return False
 
 
+def _without_strays(text: str, notes: Notes) -> str:
+    """Western text has an accent here and there. Long runs are some other encoding, which cannot be guessed."""
+    runs = list(map(len, _STRAY.findall(text)))
+    if 2 * sum(run for run in runs if run > 2) > sum(runs):
+        notes.add(Code.REPAIRED, "bytes that are not UTF-8 could not be read; declare the file's encoding")
+        return _STRAY.sub(DAMAGE, text)
+    notes.add(Code.REPAIRED, "bytes that are not UTF-8 were read as Windows-1252")
+    return _STRAY.sub(_western, text)
+
+
 def _western(stray: re.Match[str]) -> str:
-    """Western text has an accent here and there. A long run is some other encoding, which cannot be guessed."""
     return stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace") if len(stray[0]) < 3 else DAMAGE

@@ -1,7 +1,8 @@
 """One sitemap or feed, told from its bytes and read in bounded batches."""
 
-import html
+import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import IO, NamedTuple
 
@@ -20,6 +21,8 @@ VERSION = 1
 
 PROTOCOL_ENTRIES = 50_000
 PROTOCOL_BYTES = 50 * MIB
+
+_MARKUP = re.compile(r"<(?!br?[ />])")  # PHP's warnings start with <br> or <b>, and may stand before a text sitemap
 
 
 class _Format(NamedTuple):
@@ -64,17 +67,20 @@ class Document:
 
     def __iter__(self) -> Iterator[Batch]:
         head = next(self._texts)
+        base = self._address
         if root := markup.find_root(head, self._notes):
-            found = self._xml(root, head)
-        elif markup.is_web_page(head):
+            declared = root.base and urls.normalize(root.base, self._address)
+            found, base = self._xml(replace(root, base=declared), head), declared or base
+        elif markup.is_web_page(head) or _MARKUP.match(urls.trim(head)):
             raise _not_a_sitemap(head)
         else:
             found = text.read(chain([head], self._texts), self._notes)
-        cleaner = Cleaner(self._base(root), self._site, self._options.max_url_length, self._notes)
-        listed = 0
+        cleaner = Cleaner(base, self._site, self._options.max_url_length, self._notes)
+        listed, is_sitemap = 0, root is not None
         for columns in found:
             count = len(columns["url"])
             listed += count
+            is_sitemap = is_sitemap or any(map(urls.normalize, columns["url"]))
             for at in range(0, count, MOST):
                 raw = {name: column[at : at + MOST] for name, column in columns.items()}
                 if batch := self._pages(raw, cleaner):
@@ -84,21 +90,16 @@ class Document:
                 message = f"lists more than {len(self.children):,} sitemaps; raise --max-sitemaps to read the rest"
                 self._notes.lose(Code.TOO_MANY_SITEMAPS, message)
                 break
-        if root is None and not listed:
+        if not is_sitemap:
             raise _not_a_sitemap(head)
         if listed > PROTOCOL_ENTRIES or self.size > PROTOCOL_BYTES:
             message = f"{listed:,} entries in {self.size:,} bytes; search engines stop at 50,000 or 50 MiB"
             self._notes.add(Code.OVER_PROTOCOL_LIMIT, message)
 
-    def _base(self, root: markup.Root | None) -> str | None:
-        declared = root and root.base and urls.normalize(html.unescape(root.base), self._address)
-        return declared or self._address
-
     def _xml(self, root: markup.Root, head: str) -> Iterator[Columns]:
         self.kind, tags, rows = _FORMATS[root.name]
-        if root.empty:
-            return
-        for piece in markup.pieces(chain([head[root.body_at :]], self._texts), tags, self._notes):
+        body = (f"</{root.name}>" if root.empty else "") + head[root.body_at :]
+        for piece in markup.pieces(chain([body], self._texts), tags, self._notes):
             plain = sitemap.plain_columns(piece) if tags is sitemap.TAGS else None
             yield plain or columns_of(rows(repair.entries(piece, root, tags, self._notes), self._notes))
 

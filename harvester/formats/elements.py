@@ -9,7 +9,7 @@ from harvester.formats.repair import Element
 from harvester.model import Row
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def name_of(tag: str) -> str:
     """The local name in lower case. An image's or a video's `loc` is told apart, as `image:loc`."""
     namespace, _, name = tag.lower().rpartition("}")

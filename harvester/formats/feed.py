@@ -1,6 +1,7 @@
 """RSS 0.9 to 2.0, and Atom (RFC 4287), read as lists of pages."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from urllib.parse import urljoin
 
 from harvester.formats import urls
@@ -21,26 +22,33 @@ def rows(entries: Iterable[Element], notes: Notes) -> Iterator[Row]:
     for entry in entries:
         if name_of(entry.tag) in ("item", "entry"):
             fields = {name_of(element.tag): element for element in entry}
-            date = next((text_of(fields[name]) for name in _DATES if name in fields), None)
-            yield {"url": _link(entry) or _permalink(fields.get("guid", fields.get("id"))), "lastmod": date}
+            date = next(filter(str.strip, (text_of(fields[name]) for name in _DATES if name in fields)), None)
+            url = _link(entry) or _permalink(fields.get("guid", fields.get("id")))
+            yield {"url": url, "lastmod": date}
 
 
 def _link(entry: Element) -> str | None:
     """RSS's link; else Atom's link to the entry itself, as a web page if there is a choice."""
     links = [element for element in entry if name_of(element.tag) == "link"]
-    if text := next(filter(str.strip, map(text_of, links)), None):
-        return text
+    for link in links:
+        if text := text_of(link).strip():
+            return _resolved(text, link)
     links = [link for link in links if link.get("href") and link.get("rel", "alternate").endswith("alternate")]
     if not links:
         return None
     link = min(links, key=lambda link: "html" not in link.get("type", "text/html"))
-    url = link.get("href", "")
+    return _resolved(link.get("href", ""), link)
+
+
+def _resolved(url: str, link: Element) -> str | None:
+    """The URL under each `xml:base` that is in force at the link."""
+    if urls.is_absolute(url):
+        return url
+    bases = [base for element in (link, *link.iterancestors()) if (base := element.get(_BASE))]
     try:
-        for base in filter(None, (link.get(_BASE), entry.get(_BASE))):
-            url = urljoin(base, url)
+        return reduce(urljoin, [*reversed(bases), url])
     except ValueError:
         return None
-    return url
 
 
 def _permalink(guid: Element | None) -> str:

@@ -4,6 +4,7 @@ Each piece is parsed under a root of its own. That bounds memory, confines a rep
 keeps the DOCTYPE, with any entities that it declares, away from the parser.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,9 +26,10 @@ _ROOT = re.compile(
             | {PREFIX}(?P<root>urlset|sitemapindex|rss|feed|rdf)(?=[\s/>])(?P<attributes>[^<>]*)>? )""",
     re.S | re.I | re.VERBOSE,
 )
-_PROLOG = re.compile(r"[\s\ufeff]+|<\?[^<>]*>|<!--.*?(?:-->|\Z)|<!DOCTYPE(?:[^\[<>]*\[.*\]\s*>|[^<>]*>)", re.S)
-_BINDING = re.compile(r"""\s(xmlns(?::[A-Za-z_][\w.-]*)?)\s*=\s*["']\s*([\w:/.#~%-]+)\s*["']""", re.ASCII)
-_BASE = re.compile(r"""\sxml:base\s*=\s*["']([^"']*)""")
+_ROOTLESS = re.compile(r"<(?:url|(sitemap))>\s*+<loc>", re.I)
+_PROLOG = re.compile(r"[\s\ufeff]+|<\?[^<>]*>|<!--.*?(?:-->|\Z)|<!DOCTYPE[^\[<>]*+(?:\[.*?(?:\]\s*+>|\Z)|>)", re.S)
+_BINDING = re.compile(r"""\s(xmlns(?::(?!xml)[A-Za-z_][\w.-]{0,40})?)\s*=\s*["']([^"']*)""", re.ASCII)
+_BASE = re.compile(r"""\sxml:base\s*=\s*("[^"]{0,2048}"|'[^']{0,2048}')""")
 _ENTITY = re.compile(r"<!ENTITY\s+(?:%\s+)?([^\s<>]+)")
 
 
@@ -81,10 +83,20 @@ def find_root(head: str, notes: Notes) -> Root | None:
                 notes.add(Code.REPAIRED, f"skipped text before the XML: {quoted(junk)}")
             if entities := frozenset(_ENTITY.findall(before)):
                 notes.add(Code.ENTITIES, "the file declares entities, which are never expanded or fetched")
-            base = _BASE.search(attributes)
-            bindings = dict(_BINDING.findall(attributes)[:100])
-            return Root(name, bindings, base and base[1], entities, match[0].endswith("/>"), match.end())
+            # Of a namespace only the words matter, and lxml refuses one that is not a valid URI.
+            declared = _BINDING.findall(attributes)[:100]
+            bindings = {key: "urn:" + re.sub("[^A-Za-z]", "", uri[:100]) for key, uri in declared}
+            return Root(name, bindings, base_of(attributes), entities, match[0].endswith("/>"), match.end())
+    if not in_page and (first := _ROOTLESS.search(blanked(head))):
+        notes.add(Code.REPAIRED, "took entries that stand in no <urlset> or <sitemapindex>")
+        return Root("sitemapindex" if first[1] else "urlset", {}, None, frozenset(), False, first.start())
     return None
+
+
+def base_of(tag: str) -> str | None:
+    """The `xml:base` in an opening tag."""
+    found = _BASE.search(tag)
+    return found and html.unescape(found[1][1:-1])
 
 
 def is_web_page(head: str) -> bool:
@@ -124,20 +136,15 @@ def pieces(texts: Iterator[str], tags: Tags, notes: Notes) -> Iterator[str]:
 
 def _last_piece(text: str, tags: Tags, notes: Notes) -> str:
     visible = blanked(text)
-    end = _last(tags.end, visible)
-    if end and not tags.opening.search(visible, end.end()):
+    end, opening, closing = (_last(pattern, visible) for pattern in (tags.end, tags.opening, tags.closing))
+    closed_to, last_at = closing.end() if closing else 0, opening.start() if opening else -1
+    if end and last_at < end.start():
         if after := _PROLOG.sub("", text[end.end() : end.end() + 65536]):
             notes.add(Code.REPAIRED, f"skipped text after the XML: {quoted(after)}")
-        if not tags.has_header:
-            return text[: end.start()]
-        closing = _last(tags.closing, visible)
-        if tags.opening.search(visible, closing.end() if closing else 0):
-            return text[: end.start()]  # the last entry is left open
-    else:
-        closing = _last(tags.closing, visible)
-        if notes.whole:
-            notes.lose(Code.TRUNCATED, "the file ends before its closing tag; the entries before the cut were kept")
-    return text[: closing.end()] if closing else ""
+        return text[: closed_to if tags.has_header and last_at < closed_to else end.start()]
+    if notes.whole:
+        notes.lose(Code.TRUNCATED, "the file ends before its closing tag; the entries before the cut were kept")
+    return text[: max(closed_to, 0 if tags.has_header else last_at)]
 
 
 def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:

@@ -3,6 +3,7 @@
 lxml's own `recover` is never used: it turns `?a=1&b=2` into `?a=1=2` and yields half a URL from a cut file.
 """
 
+import html
 import re
 import threading
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from html.entities import html5
 from lxml import etree
 
 from harvester.formats.decode import DAMAGE
-from harvester.formats.markup import PREFIX, Root, Tags, blanked
+from harvester.formats.markup import PREFIX, Root, Tags, base_of, blanked
 from harvester.formats.notes import Notes, quoted
 from harvester.model import Code
 
@@ -22,46 +23,58 @@ _FLAWS = re.compile(
     rf"""{_CDATA_OR_COMMENT}
        | &(?!(?:amp|lt|gt|quot|apos);)(?:(?P<name>[\w.:-]{{1,80}});|\#(?P<number>[0-9]{{1,9}}|[xX][0-9a-fA-F]{{1,8}});)?
        | (?P<stray><\?[^<>]*>|<!DOCTYPE[^<>]*>|</?{PREFIX}(?:urlset|sitemapindex)\b[^<>]*>)
-       | <(?![\w/])
+       | <(?![^\W\d]|/)
        | \]\]>""",
     re.S | re.VERBOSE,
 )
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
 _ILLEGAL_AT_EDGE = re.compile(rf"(?<=>)(\s*+){DAMAGE}\0|{DAMAGE}\0(?=\s*+<)")
-_USED_PREFIX = re.compile(r"[<\s]([A-Za-z_][\w.-]{0,40}):[A-Za-z_]", re.ASCII)
+_USED_PREFIX = re.compile(r"(?:<|\s(?=[\w.:-]{3,80}+=))(?!xml)([A-Za-z_][\w.-]{0,40}):[A-Za-z_]", re.ASCII)
+_HUGE_NAMESPACE = re.compile(r"""(xmlns(?<=\sxmlns)[^\s=<>]*+\s*+=\s*+)(?:"[^"<]{256,}+"?|'[^'<]{256,}+'?)""")
 _FIELD = re.compile(
-    rf"<({PREFIX}\w+)(?:\s[^<>]*)?(?:/>|>(?:[^<]|<!\[CDATA\[(?:[^\]<]|\](?!\]>))*+\]\]>)*+</\1\s*>)", re.I
+    rf"""{_CDATA_OR_COMMENT}
+       | (<({PREFIX}\w++)(?:\s[^<>]*)?(?:/>|>(?:[^<]|<!\[CDATA\[(?:[^\]<]|\](?!\]>))*+\]\]>)*+</\2\s*>))""",
+    re.S | re.VERBOSE,
 )
 _NESTED = re.compile(rf"<({PREFIX}(?:image|video|news|source|author))[\s>].*?(?:</\1\s*>|\Z)", re.S | re.I)
-_TAG = re.compile(r"</?[\w.:-]+")
+_TAG = re.compile(rf"{_CDATA_OR_COMMENT}|(</?[\w.:-]+)", re.S)
 
 _local = threading.local()
 
 
 def entries(piece: str, root: Root, tags: Tags, notes: Notes) -> Iterator[Element]:
     """Yield the elements of one piece of the root's content."""
+    piece = _HUGE_NAMESPACE.sub(r'\1"urn:long"', piece)  # lxml copies it into the tag of every element
     try:
-        yield from _parse(piece, root.bindings)
+        yield from _parse(piece, root.bindings, root.base)
         return
     except etree.XMLSyntaxError as error:
         cause = re.sub(r", line \d+, column \d+.*", "", str(error), flags=re.S)
     notes.add(Code.REPAIRED, f"repaired XML that is not well formed: {quoted(cause)}")
     piece = _repaired(piece, root.entities, notes)
-    used = dict.fromkeys(prefix for prefix in _USED_PREFIX.findall(piece) if not prefix.lower().startswith("xml"))
-    bindings = {f"xmlns:{prefix}": f"undeclared:{prefix}" for prefix in list(used)[:100]} | root.bindings
     try:
-        yield from _parse(piece, bindings)
+        yield from _parse(piece, _bindings(piece, root), root.base)
     except etree.XMLSyntaxError:
-        yield from _salvaged(piece, bindings, tags, notes)
+        yield from _salvaged(piece, root, tags, notes)
 
 
-def _parse(text: str, bindings: dict[str, str]) -> Element:
+def _bindings(text: str, root: Root) -> dict[str, str]:
+    """A namespace for each prefix that the text uses, declared or not."""
+    used = list(dict.fromkeys(_USED_PREFIX.findall(text)))[:100]
+    return {f"xmlns:{prefix}": root.bindings.get(f"xmlns:{prefix}", f"undeclared:{prefix}") for prefix in used}
+
+
+def _parse(text: str, bindings: dict[str, str], base: str | None) -> Element:
     if not hasattr(_local, "parser"):  # a parser belongs to one thread
         _local.parser = etree.XMLParser(
             resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
         )
-    declarations = "".join(f' {name}="{uri}"' for name, uri in bindings.items())
+    declarations = "".join(f' {name}="{uri}"' for name, uri in bindings.items()) + _base_attribute(base)
     return etree.fromstring(f"<piece{declarations}>{text}</piece>".encode(errors="surrogatepass"), _local.parser)
+
+
+def _base_attribute(base: str | None) -> str:
+    return f' xml:base="{html.escape(base)}"' if base else ""
 
 
 def _repaired(text: str, entities: frozenset[str], notes: Notes) -> str:
@@ -70,7 +83,7 @@ def _repaired(text: str, entities: frozenset[str], notes: Notes) -> str:
         if found.startswith("<![CDATA["):
             return found
         if found.startswith("<!--") or flaw["stray"]:
-            return "" if found.endswith(">") else found
+            return "" if flaw["stray"] or found.endswith("-->") else found
         if name in entities:
             notes.lose(Code.ENTITIES, "")
             return DAMAGE
@@ -86,45 +99,47 @@ def _repaired(text: str, entities: frozenset[str], notes: Notes) -> str:
     return _FLAWS.sub(mend, text)
 
 
-def _salvaged(text: str, bindings: dict[str, str], tags: Tags, notes: Notes) -> Iterator[Element]:
+def _salvaged(text: str, root: Root, tags: Tags, notes: Notes) -> Iterator[Element]:
     visible = blanked(text)
     openings = list(tags.opening.finditer(visible))
     read_to = 0
     for opening, stop in zip(openings, [*(match.start() for match in openings[1:]), len(text)], strict=False):
-        _check_skipped(visible[read_to : opening.start()], notes)
+        _check_skipped(visible[read_to : opening.start()], tags, notes)
         closing = tags.closing.search(visible, opening.end(), stop)
-        name, inside = opening[1], text[opening.end() : closing.start() if closing else stop]
+        inside = text[opening.end() : closing.start() if closing else stop]
         read_to = closing.end() if closing else stop
-        if (entry := _entry(name, inside, bindings)) is not None:
+        if (entry := _entry(opening, inside, root, tags)) is not None:
             yield entry
         else:
             notes.lose(Code.ENTRIES_LOST, f"could not read entries such as {quoted(inside.strip())}")
-    _check_skipped(visible[read_to:], notes)
+    _check_skipped(visible[read_to:], tags, notes)
     if not blanked(text + "x").endswith("x"):
         notes.lose(Code.ENTRIES_LOST, "a comment or CDATA section is never closed")
 
 
-def _check_skipped(text: str, notes: Notes) -> None:
-    if re.search(r"(?:loc|link)\s*>", text, re.I):
+def _check_skipped(text: str, tags: Tags, notes: Notes) -> None:
+    if tags.closing.search(text) if tags.has_header else re.search(r"loc\s*>", text, re.I):
         notes.lose(Code.ENTRIES_LOST, f"could not read entries such as {quoted(text.strip())}")
 
 
-def _entry(name: str, inside: str, bindings: dict[str, str]) -> Element | None:
+def _entry(opening: re.Match[str], inside: str, root: Root, tags: Tags) -> Element | None:
     """The entry as it stands; else with its tags in one case; else just those of its own fields that are whole."""
+    name, needed = opening[1], "link|guid" if tags.has_header else "loc"
     for attempt in (str, _lowercased, _whole_fields):
         content = attempt(inside)
-        if attempt is _whole_fields and not re.search(rf"<{PREFIX}(?:loc|link|guid)\b", content):
+        if attempt is _whole_fields and not re.search(rf"<{PREFIX}(?:{needed})\b", content):
             return None
+        entry = f"<{name}{_base_attribute(base_of(opening[0]))}>{content}</{name}>"
         try:
-            return _parse(f"<{name}>{content}</{name}>", bindings)[0]
+            return _parse(entry, _bindings(entry, root), root.base)[0]
         except etree.XMLSyntaxError:
             continue
     return None
 
 
 def _lowercased(text: str) -> str:
-    return _TAG.sub(lambda tag: tag[0].lower(), text)
+    return _TAG.sub(lambda tag: tag[0].lower() if tag[1] else tag[0], text)
 
 
 def _whole_fields(text: str) -> str:
-    return "".join(field[0] for field in _FIELD.finditer(_NESTED.sub("", _lowercased(text))))
+    return "".join(field[1] or "" for field in _FIELD.finditer(_NESTED.sub("", _lowercased(text))))

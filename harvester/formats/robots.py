@@ -25,7 +25,7 @@ class Robots:
     def sitemaps(self, address: str, site: str) -> list[str]:
         """The sitemaps that the file at `address` names, other than itself."""
         values = (line.partition("#")[0].strip() for line in _SITEMAP_LINE.findall(self.text))
-        texts = (text.strip("\"'<>,; ") for value in values for text in _SEVERAL.split(value))
+        texts = (text.strip("\"'<>,; ").partition("<")[0] for value in values for text in _SEVERAL.split(value))
         found = dict.fromkeys(filter(None, (urls.normalize(text, address, site) for text in texts)))
         return [url for url in found if url not in (address, f"{urls.origin(url)}/robots.txt")]
 

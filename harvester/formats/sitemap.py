@@ -12,6 +12,9 @@ from harvester.model import Code, Row
 
 TAGS = Tags(root="urlset|sitemapindex", entry="url|sitemap")
 
+_LONGEST_NAME = 64
+_MOST_ATTRIBUTES = 16  # lxml lists them in quadratic time
+
 _PLAIN_ENTRY = re.compile(
     r"<url>[ \t\n]*+<loc>([^<]++)</loc>[ \t\n]*+"
     r"(?:<lastmod>([^<]++)</lastmod>[ \t\n]*+)?+"
@@ -56,12 +59,15 @@ def rows(entries: Iterable[Element], notes: Notes) -> Iterator[Row]:
 
 def _entry(entry: Element, child: bool, notes: Notes) -> list[Row]:
     row: Row = {"child": True} if child else {}
-    locs: list[str] = []
-    nested = []
+    found, nested = [row], []
     for element in entry:
         name = name_of(element.tag)
-        if name == "loc":
-            locs.append(text_of(element))
+        # Some sites put the whole file in the image namespace.
+        if name == "loc" or (name == "image:loc" and element.tag[:-3] == entry.tag[:-3]):
+            if "url" in row:
+                notes.add(Code.REPAIRED, "took every <loc> of an entry that has several")
+                found.append(row := {"child": child})
+            row["url"] = text_of(element)
         elif name == "link":
             if (language := element.get("hreflang")) and element.get("rel", "alternate").lower() == "alternate":
                 row.setdefault("alternates", {})[language.strip()] = element.get("href", "")
@@ -73,18 +79,14 @@ def _entry(entry: Element, child: bool, notes: Notes) -> list[Row]:
             row[name] = _details(element)
         elif name in ("url", "sitemap"):
             nested.append(element)
-    if len(locs) == 1 and not nested:
-        row["url"] = locs[0]
-        return [row]
-    if len(locs) > 1:
-        notes.add(Code.REPAIRED, "took every <loc> of an entry that has several")
-    elif nested:
+    if nested:
         notes.add(Code.REPAIRED, "took entries from inside another entry")
-    else:
-        locs = [entry.text or ""]
-        if locs[0].strip():
+        return [*(found if "url" in row else []), *rows(nested, notes)]
+    if "url" not in row:
+        row["url"] = entry.text or ""
+        if row["url"].strip():
             notes.add(Code.REPAIRED, "took the text of an entry that has no <loc>")
-    return [*(row | {"url": loc} for loc in locs), *rows(nested, notes)]
+    return found
 
 
 def _details(parent: Element, prefix: str = "") -> Row:
@@ -94,16 +96,29 @@ def _details(parent: Element, prefix: str = "") -> Row:
         details["loc"] = text
     for element in parent:
         name = prefix + name_of(element.tag).removeprefix("image:")
+        if len(name) > _LONGEST_NAME:
+            continue
         if name in ("publication", "tvshow"):
             details |= _details(element, name + "_")
-        elif not (text := ("".join(map(str, element.itertext())) if len(element) else element.text or "").strip()):
+        elif not (text := _value(element, name).strip()):
             continue
         elif name == "tag":
             details.setdefault(name, []).append(text)
         elif name == "price":
-            details.setdefault(name, []).append({"value": text, **{name_of(str(k)): v for k, v in element.items()}})
+            details.setdefault(name, []).append({"value": text, **dict(_attributes(element))})
         else:
             details[name] = text
-            for key, value in element.items():
-                details[f"{name}_{name_of(str(key))}"] = value
+            for key, value in _attributes(element):
+                details[f"{name}_{key}"] = value
     return details
+
+
+def _value(element: Element, name: str) -> str:
+    """Markup in a title or a caption is dropped. In a URL it is damage."""
+    return "".join(map(str, element.itertext())) if len(element) and not name.endswith("loc") else text_of(element)
+
+
+def _attributes(element: Element) -> list[tuple[str, str]]:
+    if not 0 < len(element.attrib) <= _MOST_ATTRIBUTES:
+        return []
+    return [(name_of(str(key)), str(value)) for key, value in element.items()]

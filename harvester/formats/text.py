@@ -1,5 +1,6 @@
 """Text sitemaps: one absolute URL to a line."""
 
+import re
 from collections.abc import Iterator
 
 from harvester.formats import urls
@@ -9,12 +10,16 @@ from harvester.formats.notes import Notes, quoted
 from harvester.model import Code
 
 _LONGEST_LINE = 1024 * 1024
+_BREAK = re.compile(r"<br ?/?>", re.I)
 
 
 def read(texts: Iterator[str], notes: Notes) -> Iterator[Columns]:
     rest = ""
     for text in texts:
         text = rest + text
+        if "<" in text and _BREAK.search(text):
+            notes.add(Code.REPAIRED, "took <br> for the end of a line")
+            text = _BREAK.sub("\n", text)
         *lines, rest = (text.replace("\r", "\n") if "\r" in text else text).split("\n")
         if len(rest) > _LONGEST_LINE:
             rest = rest[:100] + DAMAGE
@@ -29,6 +34,8 @@ def _absolute(lines: list[str], notes: Notes) -> Columns:
         return {"url": lines}
     found = []
     for line in map(urls.trim, lines):
+        if line.startswith('"') and line.endswith('"'):  # as a spreadsheet saves a line that holds a comma
+            line = line[1:-1]
         if urls.is_absolute(line):
             url, tab, _ = line.partition("\t")
             if tab:

@@ -1,5 +1,6 @@
 """Takes off the layers of gzip, within limits."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO
@@ -14,6 +15,7 @@ _SLICE = 64 * 1024
 _MOST_MEMBERS = 100_000
 _GZIP = b"\x1f\x8b"
 _ZLIB = (b"\x78\x01", b"\x78\x9c", b"\x78\xda")  # Content-Encoding: deflate, which some servers send unasked
+_PRINTED_FIRST = re.compile(rb"\A(?:\s|\xef\xbb\xbf){1,100}+(?=\x1f\x8b\x08)")  # by a script, before its gzip data
 
 
 def unpack(body: IO[bytes], most_bytes: int, most_layers: int, notes: Notes) -> Iterator[bytes]:
@@ -21,7 +23,7 @@ def unpack(body: IO[bytes], most_bytes: int, most_layers: int, notes: Notes) -> 
     body.seek(0)
     blocks = _capped(iter(lambda: body.read(BLOCK), b""), most_bytes, notes)
     layers = 0
-    while (first := next(blocks, b"")).startswith((_GZIP, *_ZLIB)):
+    while (first := _PRINTED_FIRST.sub(b"", next(blocks, b""))).startswith((_GZIP, *_ZLIB)):
         layers += 1
         if layers > most_layers:
             message = f"packed in more than {most_layers} layers of gzip; raise --max-gzip-layers"

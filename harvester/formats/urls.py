@@ -10,10 +10,20 @@ from harvester.formats.decode import DAMAGE
 _EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\u2028\u2029\u3000\ufeff"
 _UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?\n"
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
-_WEB = re.compile(r"https?://", re.I)
-_DAMAGED = re.compile(rf"[{DAMAGE}\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]|\s[hH][tT][tT][pP][sS]?://")
-_HOST_FIRST = re.compile(r"([^/?#:]+)(?::\d+)?(?:[/?#]|$)")
-_BARE = re.compile(r"[^/.?]*|[#].*|\W*[$%{].*[%}]", re.S)  # None, undefined, #top, {{ page.url }}
+_WEB = re.compile(r"https?://", re.I | re.ASCII)
+_DAMAGED = re.compile(
+    rf"[{DAMAGE}\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]|\s[hH][tT][tT][pP][sS]?://|<(?:/[\w:]+>|br ?/?>|!\[CDATA\[)"
+)
+_HOST_FIRST = re.compile(r"([\w.-]++)(?::\d++)?(?:[/?#]|$)")
+_HUGE_HOST = re.compile(r"(?:https?:)?[/\\\t\r\n]{2,}+[^/\\?#]{1024}", re.I)  # Punycode takes quadratic time
+_NOT_RELATIVE = re.compile(
+    r"""[^/.?]*+\Z | \# | n/a\Z            # None, undefined, #top
+      | [^/?\s]*+\s[^/?]*+\Z              # a sentence
+      | [^<>"{}]*+[<>"{}] | %\w+%\Z        # markup, or a template's placeholder
+      | [^/?]*+//(?<!\A//)                 # a mistyped scheme: http//, ://
+    """,
+    re.VERBOSE | re.I,
+)
 
 
 def trim(text: str) -> str:
@@ -48,15 +58,15 @@ def folder(url: str) -> str:
 def normalize(text: str, base: str | None = None, site: str | None = None) -> str | None:
     """The normal form of a URL found in the file at `base`, which belongs to `site`. None if it is not a web URL."""
     text = text.strip(_EDGES)
-    if _DAMAGED.search(text):
+    if _DAMAGED.search(text) or (len(text) > 1024 and _HUGE_HOST.match(text)):
         return None
     if not _WEB.match(text):
         if base is None:
             return None
         start = _HOST_FIRST.match(text)
-        if start and start[1].lower().removeprefix("www.") in _own_hosts(base, site):
+        if start and len(start[1]) < 256 and _is_host(start[1].lower(), base, site):
             text = f"{base.partition(':')[0]}://{text}"
-        elif _BARE.fullmatch(text) or _SCHEME.match(text):
+        elif _NOT_RELATIVE.match(text) or _SCHEME.match(text):
             return None
     try:
         url = ada_url.join_url(base, text) if base else ada_url.normalize_url(text)
@@ -83,6 +93,11 @@ def shared_prefix(urls: list[str]) -> str | None:
     return prefix if proven else None
 
 
+def _is_host(word: str, base: str, site: str | None) -> bool:
+    """Whether the first word of a URL that has no scheme is a host, and not a folder."""
+    return (word.startswith("www.") and word.count(".") > 1) or f".{word}".endswith(_own_hosts(base, site))
+
+
 @lru_cache(maxsize=256)
-def _own_hosts(base: str, site: str | None) -> set[str]:
-    return {host(url).removeprefix("www.") for url in (base, site) if url}
+def _own_hosts(base: str, site: str | None) -> tuple[str, ...]:
+    return tuple("." + host(url).removeprefix("www.") for url in (base, site) if url)

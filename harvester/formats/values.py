@@ -23,7 +23,7 @@ def lastmod(text: str) -> str | None:
     try:
         moment = _moment(text)
         moment = moment.astimezone(UTC) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, IndexError):
         return None
     return moment.isoformat()[:19] + "Z" if moment.year >= 1000 else None  # 0001-01-01 is .NET's "no date"
 
@@ -70,4 +70,8 @@ def _moment(text: str) -> datetime:
         year, month, day, hour, minute, second, zone, zone_minute = match.groups()
         date = f"{year}-{month or 1:0>2}-{day or 1:0>2}T{hour or 0:0>2}:{minute or 0:0>2}:{second or 0:0>2}"
         return datetime.fromisoformat(f"{date}{zone[0]}{zone[1:]:0>2}:{zone_minute or '00'}" if zone else date)
-    return parsedate_to_datetime(re.sub(r"([+-]\d\d):(\d\d)$", r"\1\2", text))
+    text = re.sub(r"(?:GMT|UTC)?([+-]\d\d):?(\d\d)(?: \(.*)?$", r"\1\2", text) if ":" in text else f"{text} 00:00"
+    moment = parsedate_to_datetime(text)
+    if moment.tzinfo is None and re.search(r":\d\d\s*[A-Za-z]", text):  # PM or an unknown zone, which it passes over
+        raise ValueError(text)
+    return moment
