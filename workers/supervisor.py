@@ -19,7 +19,7 @@ _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1}
 
 
 class Supervisor:
-    """Forks its workers, which then have nothing to import. Call `tend` often, from a process with no other threads."""
+    """Forks its workers, which then have nothing to import. `tend` starts them: call it often, with no other thread running."""
 
     def __init__(self, url: str, processes: int, slots: int) -> None:
         self._url, self._processes, self._slots = url, processes, slots
@@ -27,7 +27,6 @@ class Supervisor:
         self._next_fork = 0.0
 
     def __enter__(self) -> Self:
-        self.tend()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -27,6 +27,7 @@ def demo() -> None:
     with ExitStack() as stack:
         store = stack.enter_context(open_store(Location(data_dir=stack.enter_context(TemporaryDirectory()))))
         supervisor = stack.enter_context(crews.supervisor(store, Crew(workers=2)))
+        supervisor.tend()  # before the web's threads exist
         web = {stack.enter_context(demo_web.serving(site)): site for site in demo_web.sites()}
         plans = [Plan(parse_root(root), Options(per_host=8)) for root in web]  # the sites share one host
 

@@ -31,6 +31,6 @@ def worker(
         with suppress(KeyboardInterrupt):
             logging.getLogger("harvester").info("started %d processes of %d slots", crew.workers, crew.slots)
             while True:
-                time.sleep(0.2)
                 supervisor.tend()
+                time.sleep(0.2)
         supervisor.stop(grace)

@@ -107,6 +107,8 @@ def _parse(step: Step, previous: Record, response: Response, rules: str) -> tupl
         if error.code is not Code.WEB_PAGE and notes.loss:  # what is left of it says less than why it was cut
             return failed(step, previous, *notes.loss), []
         return failed(step, previous, error.code, str(error)), []
+    if not scope.is_included(sitemap, step.options):  # it was fetched only in case it is an index
+        parts = previous.parts
     if refused:
         notes.add(Code.TOO_MANY_URLS, _full(step), refused)
     problems = notes.problems(sitemap)

@@ -1,0 +1,162 @@
+import csv
+import io
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from harvester import __version__
+from harvester.cli import COMMANDS
+from tests.rig.fleet import HARVESTER, harvester, rows
+from tests.rig.servers import free_port
+from tests.rig.web import XMLNS, Reply, urlset
+
+CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202e]")
+
+
+@pytest.fixture
+def harvest(fleet):
+    return lambda *args, **options: fleet.command("harvest", "--workers", 0, "--retries", 0, *args, **options)
+
+
+@pytest.fixture(scope="module")
+def shop(fleet, web):
+    site = web.site({"/sitemap.xml": urlset("/a 2026-05-10T17:33:30+08:00", *(f"/p/{n}" for n in range(20_000)))})
+    fleet.harvest(site)
+    return site
+
+
+def test_summary_and_exit_status(harvest, web):
+    good, bare, partial = web.site().shards(a=urlset("/a")), web.site(), web.site().shards(a=urlset("/a"), b=404)
+    done = harvest(good.root, bare.root, good.root + "/", "--json")
+    assert done.returncode == 0
+    assert {row["site"]: row["state"] for row in rows(done.stdout)} == {good.root: "complete", bare.root: "no-sitemap"}
+    assert len(rows(done.stdout)) == 2
+
+    done = harvest(partial.root, "--json")
+    (row,) = rows(done.stdout)
+    problem = {"sitemap": f"{partial.root}/b.xml", "code": "not-found", "message": "HTTP 404: no such file", "count": 1}
+    counts = {"urls": 1, "added": 1, "changed": 0, "removed": 0, "sitemaps": 2, "seconds": row["seconds"]}
+    assert (done.returncode, row) == (1, {"site": partial.root, "state": "partial", **counts, "problems": [problem]})
+
+
+def test_bad_line_of_a_roots_file_is_reported_and_the_rest_run(harvest, web):
+    site = web.site().shards(a=urlset("/a"))
+    done = harvest("--roots", "-", "--json", input=f"rank,domain\n1,{site.root}\n2,ftp://old.test\n")
+    assert [row["urls"] for row in rows(done.stdout)] == [1]
+    assert "line 3" in done.stderr
+
+
+def test_output_takes_its_format_from_its_extension(harvest, shop, tmp_path):
+    for name in ("u.txt", "u.jsonl", "u.csv"):
+        assert harvest(shop.root, "-o", tmp_path / name).returncode == 0
+    first = {"site": shop.root, "url": f"{shop.root}/a", "sitemap": f"{shop.root}/sitemap.xml"}
+    first["lastmod"] = "2026-05-10T09:33:30Z"
+    assert len(set((tmp_path / "u.txt").read_text().split())) == 20_001
+    assert rows((tmp_path / "u.jsonl").read_text())[0] == first
+    assert {k: v for k, v in next(csv.DictReader(io.StringIO((tmp_path / "u.csv").read_text()))).items() if v} == first
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_earlier_output_survives_a_harvest_that_could_not_run(tmp_path):
+    (tmp_path / "u.txt").write_text("earlier")
+    assert harvester("harvest", "a.test", "-o", tmp_path / "u.txt", "--redis", "unix:///nowhere").returncode == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_urls_into_a_closed_pipe_ends_quietly(fleet, shop):
+    process = fleet.spawn(HARVESTER, "urls", shop.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert process.stdout.readline() == f"{shop.root}/a\n"
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 0)
+
+
+def test_status_of_a_site_and_of_the_fleet(fleet, shop):
+    (site,) = rows(fleet.command("status", shop.root.removeprefix("http://"), "--json").stdout)
+    assert (site["state"], site["running"], [one["urls"] for one in site["sitemaps"]]) == ("complete", False, [20_001])
+    assert "20,001" in fleet.command("status", shop.root).stdout
+    (whole,) = rows(fleet.command("status", "--json").stdout)
+    assert whole["workers"] == 2
+    assert whole["urls"] == len(fleet.command("urls", "--all").stdout.split())
+
+
+def test_text_from_a_site_stays_text(fleet, harvest, web):
+    title = "=cmd|x;=1+1 [bold]\x9b2J\u202e\x7f"
+    image = f"<image:image><image:loc>ROOT/i</image:loc><image:title>{title}</image:title></image:image>"
+    entry = f"<url><loc>ROOT/a</loc><lastmod>{title}</lastmod><changefreq>@SUM(1)</changefreq>{image}</url>"
+    body = f'<urlset {XMLNS} xmlns:image="http://www.google.com/schemas/sitemap-image/1.1">{entry}</urlset>'
+    site = web.site().shards(a=body, b="\x1b]0;owned\x07 [/red] error")
+    table, jsonl = harvest(site.root), fleet.command("urls", site.root, "--format", "jsonl")
+    sheet = fleet.command("urls", site.root, "--format", "csv")
+    for done in (table, jsonl, sheet, harvest(site.root, "--json"), fleet.command("status", site.root)):
+        assert done.stdout and not CONTROLS.search(done.stdout + done.stderr)
+    assert "[/red]" in table.stdout
+    assert rows(jsonl.stdout)[0]["images"][0]["title"] == title
+    for delimiter in ",;":
+        cells = [cell for row in csv.reader(io.StringIO(sheet.stdout), delimiter=delimiter) for cell in row]
+        assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
+
+
+def test_progress_is_live_on_a_terminal_and_plain_lines_off_one(fleet, harvest, web):
+    site = web.site({"/sitemap.xml": Reply(urlset("/a"), delay=1)})
+    ours, theirs = pty.openpty()
+    fleet.spawn(HARVESTER, "harvest", site.root, "--workers", 0, stderr=theirs, stdout=subprocess.DEVNULL).wait()
+    assert re.search(rb"\r\x1b\[K. 0 of 1 sites", os.read(ours, 65536))
+    assert harvest(site.root).stderr.endswith(f"{site.root}: complete, 1 URLs\n")
+
+
+def test_options_are_also_variables(fleet, web):
+    site = web.site({"/sitemap.xml": urlset("/a", "/b", "/c")})
+    variables = {"HARVESTER_EXCLUDE": "/a\n/b", "HARVESTER_HEADER": "X-Note: two words", "HARVESTER_WORKERS": "0"}
+    done = harvester("harvest", site.root, env=fleet.env | variables | {"HARVESTER_JSON": "1"})
+    assert (rows(done.stdout)[0]["urls"], site.requests[0].headers["X-Note"]) == (1, "two words")
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("harvest", "name a site"),
+        ("harvest ftp://a.test", "only http and https"),
+        ("harvest ftp://me:secret@a.test", "is not a root"),
+        ("harvest a.test --scope wide", "--scope"),
+        ("harvest a.test --per-host 0", "--per-host must be at least 1"),
+        ("harvest a.test --timeout nan", "--timeout"),
+        ("harvest a.test --include (", "--include"),
+        ("harvest a.test --header secret", "--header"),
+        ("harvest a.test --auth secret", "--auth"),
+        ("harvest a.test --allow-network nearby", "--allow-network"),
+        ("harvest a.test --ca-bundle /dev/null", "no PEM certificate"),
+        ("harvest a.test --temp-dir /nowhere", "--temp-dir"),
+        ("harvest a.test -o /nowhere/urls.txt", "cannot write"),
+        ("harvest a.test -o urls.pdf", ".jsonl"),
+        ("harvest --roots /nowhere.csv", "cannot read"),
+        ("harvest a.test --fast", "No such option"),
+        ("reap", "No such command"),
+        ("urls", "--all"),
+        ("urls unknown.test", "not in the store"),
+        ("changes", "--group"),
+        ("changes --group g --shard 3/2", "--shard"),
+        ("changes --group g --op moved", "--op"),
+        ("status --redis me:secret@localhost", "not a Redis URL"),
+        ("status --redis redis://me:secret@127.0.0.1:CLOSED", "cannot reach Redis"),
+    ],
+)
+def test_what_cannot_run_gets_one_clear_line(fleet, args, cause):
+    done = fleet.command(*args.replace("CLOSED", str(free_port())).split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr and "secret" not in done.stderr
+
+
+def test_version_and_help_with_examples():
+    assert harvester("--version").stdout == f"harvester {__version__}\n"
+    for command in COMMANDS:
+        assert re.search(rf"Examples?:\s+.*harvester {command}", harvester(command, "--help").stdout)
+
+
+def test_demo():
+    done = harvester("demo")
+    assert done.returncode == 0
+    assert "20,935 URLs from 4 sites" in done.stdout
+    assert re.search(r"complete +20,001 +3 +1 +2 ", done.stdout)

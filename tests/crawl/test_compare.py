@@ -1,0 +1,53 @@
+from itertools import compress
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harvester.crawl import compare
+from harvester.crawl.records import Part
+from harvester.formats.batch import Batch
+
+LISTINGS = st.dictionaries(st.sampled_from("abcdefgh"), st.sampled_from([None, "1", "2", "3"]), min_size=1)
+
+
+def stored(listings):
+    """Parts with their entries. Equal listings have equal digests."""
+    return {
+        Part(repr(pages), len(pages), 0, "s"): Batch({"url": list(pages), "lastmod": list(pages.values())})
+        for pages in listings
+    }
+
+
+def newest(listings):
+    return dict(sorted(((url, date or "") for pages in listings for url, date in pages.items()), key=lambda p: p[1]))
+
+
+def marked(masks, batches):
+    pairs = (zip(batches[part].urls, batches[part].lastmods, strict=True) for part in masks)
+    return sorted(
+        (url, date or "")
+        for some, mask in zip(pairs, masks.values(), strict=True)
+        for url, date in compress(some, mask)
+    )
+
+
+@pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])
+@given(*[st.lists(LISTINGS, max_size=3)] * 4)
+def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, strays):
+    batches = stored(kept + gone + came + strays)
+    old, new = newest(kept + gone), newest(kept + came)
+    with patch.object(compare, "MEMORY", memory), patch.object(compare, "_SPILL", 50):
+        sides = (list(stored(side)) for side in (kept + gone, kept + came, strays))
+        changed, unlisted = compare.differences(*sides, batches.get)
+    assert marked(changed, batches) == sorted((u, d) for u, d in new.items() if d and old.get(u, "") not in ("", d))
+    assert marked(unlisted, batches) == sorted((u, d) for u, d in (newest(strays) | old).items() if u not in new)
+
+
+@pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])
+@given(st.lists(LISTINGS, max_size=5))
+def test_latest_gives_each_url_once(memory, listings):
+    batches = stored(listings)
+    with patch.object(compare, "MEMORY", memory):
+        assert marked(compare.latest(list(batches), batches.get), batches) == sorted(newest(listings).items())

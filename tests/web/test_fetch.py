@@ -1,0 +1,25 @@
+import pytest
+import urllib3
+
+from harvester.settings import Options
+from harvester.web.fetch import FetchError, Response, get
+from harvester.web.guard import Guard
+
+
+@pytest.mark.parametrize(
+    ("value", "seconds"),
+    [("2", 2), ("1.5", 1.5), ("-1", 0), ("soon", 0), ("\u0662", 0), ("Mon, 05 Jan 2026 10:00:30 GMT", 30)],
+)
+def test_retry_after(value, seconds):
+    headers = urllib3.HTTPHeaderDict({"Retry-After": value, "Date": "Mon, 05 Jan 2026 10:00:00 GMT"})
+    assert Response("http://a.test/", 429, headers, None).retry_after == seconds
+
+
+def test_connection_kept_open_for_one_site_is_not_lent_to_another(loopback, monkeypatch):
+    monkeypatch.setattr("harvester.web.pools._proxies", dict)
+    site = loopback({"/": "hello"})
+    response = get(f"{site.root}/", {}, Options(), Guard(("127.0.0.1/32",)), most=100, seconds=30)
+    assert (response.status, response.cut) == (200, None)
+    with pytest.raises(FetchError, match="not a public address"):
+        get(f"{site.root}/", {}, Options(), Guard(), most=100, seconds=30)
+    assert len(site.requests) == 1
