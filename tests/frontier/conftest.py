@@ -1,0 +1,44 @@
+import itertools
+import subprocess
+
+import pytest
+
+from tests.rig.fleet import HARVESTER
+from tests.rig.web import XMLNS
+
+_groups = itertools.count()
+
+
+class Feeding:
+    """A site, and a group that reads only that site's events."""
+
+    def __init__(self, fleet, site):
+        self.fleet, self.site = fleet, site
+        self.reading = ["--group", f"feed{next(_groups)}", "--site", site.root]
+
+    def harvest(self, *pages):
+        """Harvest a sitemap of these pages. A page is a path, then perhaps a lastmod and a priority."""
+        self.site.files["/sitemap.xml"] = f"<urlset {XMLNS}>{''.join(map(_entry, pages))}</urlset>"
+        assert self.fleet.harvest(self.site).state == "complete"
+
+    def feed(self, *args, status=0):
+        done = self.fleet.command("feed", *args, *self.reading)
+        assert (done.returncode, done.stdout) == (status, ""), done.stderr
+        return done.stderr.splitlines()
+
+    def start(self, *args):
+        return self.fleet.spawn(HARVESTER, "feed", *args, *self.reading, stderr=subprocess.PIPE)
+
+    def unread(self):
+        """How many events are not acknowledged. Counting acknowledges them."""
+        return len(self.fleet.command("changes", *self.reading, check=True).stdout.splitlines())
+
+
+def _entry(page):
+    values = zip(("loc", "lastmod", "priority"), f"ROOT{page}".split(), strict=False)
+    return f"<url>{''.join(f'<{tag}>{value}</{tag}>' for tag, value in values)}</url>"
+
+
+@pytest.fixture
+def feeding(fleet, loopback):
+    return Feeding(fleet, loopback())
