@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER
 from tests.rig.web import XMLNS
 
@@ -13,8 +14,8 @@ class Feeding:
     """A site, and a group that reads only that site's events."""
 
     def __init__(self, fleet, site):
-        self.fleet, self.site = fleet, site
-        self.reading = ["--group", f"feed{next(_groups)}", "--site", site.root]
+        self.fleet, self.site, self._group = fleet, site, f"feed{next(_groups)}"
+        self.reading = ["--group", self._group, "--site", site.root]
 
     def harvest(self, *pages):
         """Harvest a sitemap of these pages. A page is a path, then perhaps a lastmod and a priority."""
@@ -31,7 +32,7 @@ class Feeding:
 
     def unread(self):
         """How many events are not acknowledged. Counting acknowledges them."""
-        return len(self.fleet.command("changes", *self.reading, check=True).stdout.splitlines())
+        return len(Events(self.fleet, self._group, self.site).read())
 
 
 def _entry(page):
