@@ -21,5 +21,9 @@ class StoreFullError(StoreError):
     """Redis is out of memory, for now."""
 
 
+class StoreMovedError(StoreError):
+    """The sites' data has been given another server since this process started."""
+
+
 class SinkError(HarvesterError):
     """A sink did not take the events, for now."""

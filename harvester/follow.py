@@ -14,9 +14,6 @@ from harvester.store import keys, queue, runs, sites
 from harvester.store.connect import Store
 from harvester.store.ledger import Busy
 
-SHORT_QUEUE = 200
-"""New runs start only while the queue is shorter than this, so that runs end about as fast as they begin."""
-
 _MOST_RUNNING = 10_000
 _WATCH_SECONDS = 10
 
@@ -50,7 +47,9 @@ class Follower:
             store.queue.call("SET", keys.watcher(self._name), 1, "EX", _WATCH_SECONDS)
         runs.reconcile(store)  # a stock RQ worker does not
         if self._waiting:
-            room = min(SHORT_QUEUE - queue.depth(store.queue), _MOST_RUNNING - len(self.running), len(self._waiting))
+            room = min(
+                runs.SHORT_QUEUE - queue.depth(store.queue), _MOST_RUNNING - len(self.running), len(self._waiting)
+            )
             for _ in range(room):
                 self._start(self._waiting.popleft())
         before, self.running, summaries = self.running, [], []

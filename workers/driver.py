@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from harvester.crawl.driver import Wait
+from harvester.crawl.driver import Exchange, Wait
 from harvester.crawl.records import Part, RobotsCopy
 from harvester.errors import StoreError
 from harvester.formats.batch import Batch
-from harvester.store import hosts, sites
+from harvester.store import counters, hosts, sites
 from harvester.store.ledger import LEASE_SECONDS, Lease, LeaseLostError, Ledger
 from harvester.store.relay import relay
 
@@ -51,8 +51,8 @@ class RedisDriver:
         self._host = host if wait is None else None
         return wait
 
-    def leave_host(self, host: str, pause: float) -> None:
-        hosts.leave(self.store.queue, host, self.lease.token, pause)
+    def leave_host(self, host: str, pause: float, exchange: Exchange | None) -> None:
+        hosts.leave(self.store.queue, host, self.lease.token, pause, counters.of_fetch(exchange) if exchange else {})
         self._host = None
 
     def robots(self, origin: str) -> RobotsCopy | None:
@@ -68,6 +68,9 @@ class RedisDriver:
     def downloaded(self) -> None:
         self.is_busy = True
         self.lease.downloaded()
+
+    def parsed(self, entries: int, seconds: float) -> None:
+        self.lease.counts = counters.of_parse(entries, seconds)
 
     def keep(self, sitemap: str, batch: Batch) -> Part | None:
         return self.lease.keep(sitemap, batch, self.stored)
@@ -91,7 +94,7 @@ class RedisDriver:
         """For a process that is about to exit: let another worker start the task now, not when the lease expires."""
         with suppress(LeaseLostError, StoreError):
             if host := self._host:
-                self.leave_host(host, 0)
+                self.leave_host(host, 0, None)
             self.lease.defer(None, Wait(0))
 
 

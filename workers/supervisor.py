@@ -19,7 +19,7 @@ _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1}
 
 
 class Supervisor:
-    """Forks its workers, which then have nothing to import. `tend` starts them: call it often, with no other thread running."""
+    """`tend` forks the workers, which then have nothing to import. Call it often, with no other thread running."""
 
     def __init__(self, url: str, processes: int, slots: int) -> None:
         self._url, self._processes, self._slots = url, processes, slots

@@ -16,7 +16,7 @@ import rq
 from rq.serializers import JSONSerializer
 from rq.utils import import_attribute
 
-from harvester.errors import StoreError
+from harvester.errors import StoreError, StoreMovedError
 from harvester.store import fleet, keys, queue, runs
 from harvester.store.connect import Store
 from workers import driver, jobs
@@ -52,7 +52,7 @@ class ThreadedWorker(rq.SimpleWorker):
         self._store.be_patient(float("inf"))
         for chore in (self._take_jobs, self._reconcile, self._beat):
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True).start()
-        while not should_stop():
+        while not (self._stopping or should_stop()):
             time.sleep(0.02)
         self._stopping = True
 
@@ -80,6 +80,8 @@ class ThreadedWorker(rq.SimpleWorker):
         while not self._stopping:
             try:
                 chore()
+            except StoreMovedError:
+                self._stopping = True  # the supervisor starts a process that looks in the new place
             except Exception as error:
                 log.error("%s", error, exc_info=not isinstance(error, StoreError))
                 time.sleep(1)
@@ -89,7 +91,7 @@ class ThreadedWorker(rq.SimpleWorker):
             self._slot_freed.wait_for(lambda: self._busy < self._slots)
         if any(one.is_busy for one in driver.at_work.copy()):
             time.sleep(0.02)  # this process has its hands full: let an idle one get there first
-        taken = [] if self._stopping else queue.take(self._store.queue, min(self._slots - self._busy, self._share))
+        taken = [] if self._stopping else queue.take(self._store, min(self._slots - self._busy, self._share))
         with self._slot_freed:
             self._busy += len(taken)
         for data in taken:

@@ -14,7 +14,7 @@ from harvester.cli import options
 from harvester.cli.terminal import say
 from harvester.errors import HarvesterError
 
-COMMANDS = ("demo", "harvest", "urls", "parse", "status", "changes", "feed", "worker")
+COMMANDS = ("demo", "harvest", "urls", "parse", "status", "changes", "feed", "add", "remove", "scheduler", "worker")
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -76,7 +76,7 @@ def main() -> NoReturn:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, TyperException):
-        return f"{error.format_message()} (see --help)"
+        return " ".join([*error.format_message().split(), "(see --help)"])
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     return str(error)

@@ -2,6 +2,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,23 +11,28 @@ import typer
 from harvester.cli import crew as crews
 from harvester.cli.location import open_store
 from harvester.cli.naming import Roots, RootsFile, named_sites
+from harvester.cli.options import given
 from harvester.cli.output import writing
 from harvester.cli.progress import Progress
 from harvester.cli.report import Report
 from harvester.cli.terminal import json_line, say
 from harvester.cli.urls import write_sites
 from harvester.crawl.records import Plan
+from harvester.crawl.roots import Site
 from harvester.errors import InputError
 from harvester.follow import Follower
 from harvester.model import State, Summary
-from harvester.settings import Crew, Location, Options
+from harvester.settings import Crew, Location, Options, flag
+from harvester.store import registry
 from harvester.store.connect import Store
 from workers.supervisor import Supervisor
 
 _PATIENCE_SECONDS = 60
+_CHOICE_OF_PAGES = ("scope", "include", "exclude", "sitemap_include", "sitemap_exclude")
 
 
 def harvest(
+    context: typer.Context,
     options: Options,
     location: Location,
     crew: Crew,
@@ -47,12 +53,13 @@ def harvest(
       harvester harvest https://example.com/news/sitemap.xml -o news.csv
       harvester harvest --roots sites.csv --json --redis redis://localhost
     """
-    plans = [Plan.of(site, options) for site in named_sites(roots, roots_file).sites]
+    named = named_sites(roots, roots_file).sites
     piped = str(output) == "-"
     if json and piped:
         raise InputError("--json and -o - would both write to standard output; give -o a file")
     summaries = []
     with writing(output) if output else nullcontext() as writer, open_store(location) as store:
+        plans = _plans(store, named, options, given(context))
         with crews.supervisor(store, crew) as supervisor:
             for summary in follow(store, supervisor, plans):
                 summaries.append(summary)
@@ -64,6 +71,26 @@ def harvest(
     if not json or sys.stderr.isatty():
         Report(sys.stderr if json or piped else sys.stdout).summaries(summaries)
     return int(any(summary.state in (State.PARTIAL, State.FAILED) for summary in summaries))
+
+
+def _plans(store: Store, named: list[Site], options: Options, typed: set[str]) -> list[Plan]:
+    """An added site has its stored options, but for those that were typed. Its choice of pages cannot be changed."""
+    changes = {one.name: getattr(options, one.name) for one in fields(options) if one.name in typed}
+    plans = []
+    for site, standing in zip(named, registry.standings(store.queue, [site.name for site in named]), strict=True):
+        if standing is None:
+            plans.append(Plan.of(site, options))
+            continue
+        stored = standing.plan
+        for name in _CHOICE_OF_PAGES:
+            if name in changes and changes[name] != getattr(stored.options, name):
+                raise InputError(
+                    f"{site.name} was added with another {flag(name)}, and the difference would be announced as "
+                    "removals; leave it out here, or change it with `harvester add`"
+                )
+        own = replace(stored.options, **changes) if changes else stored.options
+        plans.append(Plan.of(replace(site, bare=site.bare or stored.site.bare), own))
+    return plans
 
 
 def follow(store: Store, supervisor: Supervisor, plans: list[Plan]) -> Iterator[Summary]:

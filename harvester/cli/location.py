@@ -1,5 +1,6 @@
 """Opens the store that a command's options name."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from harvester.cli.terminal import log_to_stderr, say
-from harvester.crawl.roots import parse_root
+from harvester.crawl.roots import Site
 from harvester.errors import InputError
 from harvester.settings import Location
 from harvester.store import fleet
@@ -24,19 +25,20 @@ def open_store(location: Location, *, json_logs: bool = False) -> Iterator[Store
         if not url:
             url = stack.enter_context(embedded(Path(location.data_dir or user_data_path("harvester")), say))
         store = Store.connect(url, location.store)
+        for warning in store.warnings():
+            logging.getLogger("harvester").warning("%s", warning)
         if location.max_stream_bytes is not None:
             bound_stream(store.queue, location.max_stream_bytes)
         yield store
 
 
-def site_names(root: str) -> list[str]:
+def site_names(site: Site) -> list[str]:
     """The sites that a user may mean. With no scheme, it may be one that was harvested over http."""
-    site = parse_root(root)
     return [site.name, site.name.replace("https:", "http:").removesuffix(":80")] if site.bare else [site.name]
 
 
-def stored_site(store: Store, root: str) -> str:
-    names = site_names(root)
+def stored_site(store: Store, site: Site) -> str:
+    names = site_names(site)
     for name in names:
         if fleet.has(store.queue, name):
             return name

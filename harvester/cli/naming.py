@@ -12,7 +12,7 @@ from harvester.errors import InputError
 
 Roots = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[ROOT]...", help="A domain, a site's address, or a sitemap's.", show_default=False),
+    typer.Argument(metavar="ROOT", help="A domain, a site's address, or a sitemap's.", show_default=False),
 ]
 RootsFile = Annotated[
     Path | None, typer.Option("--roots", metavar="FILE", help="A list or CSV of roots; - for standard input.")

@@ -50,6 +50,11 @@ def bind_variables(command: Any) -> None:
                 parameter.envvar_list_splitter = "\n"
 
 
+def given(context: typer.Context) -> set[str]:
+    """The options that were typed, or set by a variable."""
+    return {name for name in context.params if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """A file that the user named, or standard input for `-`, in a form that can be read twice."""

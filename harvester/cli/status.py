@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated
@@ -9,15 +10,21 @@ from harvester.cli.location import open_store, stored_site
 from harvester.cli.report import Report
 from harvester.cli.terminal import json_line
 from harvester.crawl.records import ROBOTS
+from harvester.crawl.roots import parse_root
+from harvester.errors import InputError
 from harvester.model import Row
 from harvester.settings import Location
-from harvester.store import fleet, sites
+from harvester.store import fleet, registry, sites
 from harvester.store.connect import Store
 
 
 def status(
     location: Location,
-    root: Annotated[str | None, typer.Argument(metavar="[ROOT]", help="One site.", show_default=False)] = None,
+    root: Annotated[str | None, typer.Argument(metavar="ROOT", help="One site.", show_default=False)] = None,
+    state: Annotated[
+        str | None,
+        typer.Option(metavar="STATE", help=f"List the sites in one state: {', '.join(fleet.STATES)}; or all."),
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the fleet, or one site's sitemaps with their counts and problems.
@@ -25,14 +32,31 @@ def status(
     \b
     Examples:
       harvester status
+      harvester status --state failed
       harvester status example.com --json
     """
+    if state and (root or state not in (*fleet.STATES, "all")):
+        raise InputError(f"--state takes one of {', '.join(fleet.STATES)} or all, and no ROOT")
     with open_store(location) as store:
-        row = _site(store, stored_site(store, root)) if root else asdict(fleet.overview(store.queue))
+        if state:
+            return _list(fleet.listing(store.queue, None if state == "all" else state), json)
+        row = _site(store, stored_site(store, parse_root(root))) if root else asdict(fleet.overview(store.queue))
     if json:
         sys.stdout.buffer.write(json_line(row))
     else:
         (_show_site if root else _show_fleet)(row, Report(sys.stdout))
+
+
+def _list(listing: Iterator[fleet.Listed], json: bool) -> None:
+    for site, state, urls, ended in listing:
+        if json:
+            sys.stdout.buffer.write(json_line({"site": site, "state": state, "urls": urls, "ended": _utc(ended)}))
+        else:
+            print(f"{state:10} {urls:>11,} URLs  {_utc(ended) or '':20}  {site}")
+
+
+def _utc(moment: float | None) -> str | None:
+    return None if moment is None else f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _site(store: Store, site: str) -> Row:
@@ -54,7 +78,8 @@ def _site(store: Store, site: str) -> Row:
         "state": last.summary.state if last else fleet.NEW,
         "urls": progress.urls,
         "running": progress.left > 0,
-        "ended": last and f"{datetime.fromtimestamp(last.at_ms / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "ended": _utc(last and last.at_ms / 1000),
+        "due": _utc(registry.due(store.queue, site)),
         "problems": last.summary.problems if last else [],
         "sitemaps": sitemaps,
     }
@@ -64,6 +89,8 @@ def _show_site(row: Row, report: Report) -> None:
     report.line(f"{row['site']}: {row['state']}, {row['urls']:,} URLs", "bold")
     if row["ended"]:
         report.line(f"Its last run ended at {row['ended']}.")
+    if row["due"]:
+        report.line(f"Its next is due at {row['due']}.")
     if row["running"]:
         report.line("A run is under way.")
     if row["sitemaps"]:
@@ -88,7 +115,9 @@ def _show_fleet(row: Row, report: Report) -> None:
     states = ", ".join(f"{count:,} {state}" for state, count in row["states"].items() if count)
     report.line(f"Sites    {row['sites']:,}" + (f" ({states})" if states else ""))
     report.line(f"URLs     {row['urls']:,}")
-    report.line(f"Runs     {row['running']:,} under way, {row['queued']:,} jobs in the queue")
+    report.line(f"Added    {row['added']:,}, of which {row['overdue']:,} overdue")
+    report.line(f"Runs     {row['running']:,} under way, {row['waiting_sitemaps']:,} sitemaps to go")
+    report.line(f"Queue    {row['queued']:,} jobs")
     report.line(f"Workers  {row['workers']:,}")
     if row["groups"]:
         report.line()

@@ -6,6 +6,7 @@ import typer
 
 from harvester.cli.location import open_store, stored_site
 from harvester.cli.output import Format, Writer
+from harvester.crawl.roots import parse_root
 from harvester.errors import InputError
 from harvester.settings import Location
 from harvester.store import fleet, sites
@@ -14,7 +15,7 @@ from harvester.store.connect import Store
 
 def urls(
     location: Location,
-    root: Annotated[str | None, typer.Argument(metavar="[ROOT]", help="The site.", show_default=False)] = None,
+    root: Annotated[str | None, typer.Argument(metavar="ROOT", help="The site.", show_default=False)] = None,
     every: Annotated[bool, typer.Option("--all", help="Every stored site.")] = False,
     format: Annotated[Format, typer.Option(help="jsonl and csv give every field.")] = Format.TEXT,
 ) -> None:
@@ -28,7 +29,7 @@ def urls(
     if every == bool(root):
         raise InputError("name one site, or give --all")
     with open_store(location) as store:
-        names = [stored_site(store, root)] if root else fleet.names(store.queue)
+        names = [stored_site(store, parse_root(root))] if root else fleet.names(store.queue)
         write_sites(store, names, Writer(sys.stdout.buffer, format))
 
 

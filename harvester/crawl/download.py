@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from harvester.crawl import retry
-from harvester.crawl.driver import Step, Wait
+from harvester.crawl.driver import Exchange, Step, Wait
 from harvester.crawl.records import Validators
 from harvester.crawl.roots import Site
 from harvester.formats import urls
+from harvester.model import Code
 from harvester.web import fetch
 from harvester.web.fetch import FetchError, Response
 from harvester.web.guard import Guard, is_local
@@ -78,15 +79,21 @@ def _hop(
         raise Wait(wait or retry.busy_wait(step.task.waits), host_busy=True)
     step.task.waits = 0
     began, pause = time.monotonic(), delay
+    outcome, status, size = Code.CRASHED.value, 0, 0
     try:
         headers = _headers(step, trail, validators)
         guard = _guard(step.site, options.allow_network)
         response = fetch.get(trail.url, headers, options, guard, most=most, seconds=options.timeout - trail.seconds)
+        outcome, status, size = response.cut.code.value if response.cut else "ok", response.status, response.body.tell()
         pause = max(delay, delay_after(response), retry.pause(response))
         return response
+    except FetchError as error:
+        outcome = error.code.value
+        raise
     finally:
-        trail.seconds += time.monotonic() - began
-        step.driver.leave_host(host, pause)
+        seconds = time.monotonic() - began
+        trail.seconds += seconds
+        step.driver.leave_host(host, pause, Exchange(outcome, status, size, seconds))
 
 
 @lru_cache(maxsize=1024)

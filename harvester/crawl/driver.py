@@ -1,7 +1,7 @@
 """What a step needs from whoever runs it."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from harvester.crawl.records import Home, Part, RobotsCopy, Task
 from harvester.crawl.roots import Site
@@ -16,11 +16,21 @@ class Wait(Exception):
         self.seconds, self.host_busy = seconds, host_busy
 
 
+class Exchange(NamedTuple):
+    """One request, for the record."""
+
+    outcome: str
+    """`ok` for a whole response of any status, else the code of what went wrong."""
+    status: int
+    size: int
+    seconds: float
+
+
 class Driver(Protocol):
     def enter_host(self, host: str, slots: int, delay: float) -> float | None:
         """Take one of the host's slots, and give None. Or give the seconds until it may be asked: 0 if not known."""
 
-    def leave_host(self, host: str, pause: float) -> None:
+    def leave_host(self, host: str, pause: float, exchange: Exchange | None) -> None:
         """Give the slot back, and let nobody ask the host anything for `pause` seconds."""
 
     def robots(self, origin: str) -> RobotsCopy | None: ...
@@ -29,6 +39,8 @@ class Driver(Protocol):
 
     def downloaded(self) -> None:
         """Told when a long parse is ahead, during which another of the site's downloads can start."""
+
+    def parsed(self, entries: int, seconds: float) -> None: ...
 
     def keep(self, sitemap: str, batch: Batch) -> Part | None:
         """Store the entries, or as many as the site has room for."""

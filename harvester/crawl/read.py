@@ -134,8 +134,9 @@ def _take(step: Step, document: Document, response: Response, notes: Notes) -> t
     clock = _Clock(response)
     parts: list[Part] = []
     guesses: list[Child] = []
-    refused = 0
+    began, entries, refused = time.monotonic(), 0, 0
     for batch in document:
+        entries += len(batch)
         clock.check(batch)
         batch, named_like_sitemaps = scope.split_guesses(batch)
         if len(guesses) <= options.max_sitemaps:
@@ -144,6 +145,7 @@ def _take(step: Step, document: Document, response: Response, notes: Notes) -> t
             part = step.driver.keep(sitemap, batch)
             parts += [part] if part else []
             refused += len(batch) - (part.entries if part else 0)
+    step.driver.parsed(entries, time.monotonic() - began)
     if clock.is_all_they_show:
         notes.add(Code.LASTMOD_IS_NOW, "every lastmod is just the time of the request, so none counts as a change")
         parts = [part._replace(undated=True) for part in parts]

@@ -81,6 +81,10 @@ def survey(
     return Survey(state, _capped(problems, site), read, live, sources, holds)
 
 
+def reachable(sources: Sources, records: Mapping[str, Record]) -> dict[str, Record]:
+    return _walk(sources.starts + sources.listed, sources.guessed, records)[0]
+
+
 def _walk(sources: list[str], guesses: list[str], records: Mapping[str, Record]) -> tuple[dict[str, Record], set[str]]:
     """Every record that can be reached, those under the sources first, and the URLs that are more than guesses."""
     reached: dict[str, Record] = {}

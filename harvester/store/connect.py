@@ -1,5 +1,6 @@
 """Opens a store, and makes sure that it is one that this release can use."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from harvester.errors import InputError, StoreError
@@ -14,6 +15,8 @@ class Store:
     queue: Server
     sites: Server
     """The same server, unless --store named another."""
+    at: str = field(default="", repr=False)
+    """That other server's URL."""
     url: str = field(default="", repr=False)
     """The queue server's, which is all that a worker needs."""
 
@@ -26,27 +29,45 @@ class Store:
         """The queue server remembers where the sites' data is, so that workers need no other address."""
         if queue.is_cluster:
             raise InputError(f"{queue.name} is a cluster, on which RQ cannot run; give it as --store, beside a --redis")
-        _check_format(queue)
+        unmarked = [queue] if _is_unmarked(queue) else []
         known = (queue.call("GET", keys.STORE) or b"").decode()
-        if not (store_url or known):
-            return cls(queue, queue)
-        sites = Server.connect(store_url or known)
-        _check_format(sites)
-        if store_url and store_url != known:
-            first = queue.call("ZRANGE", keys.SITES, 0, 0)
-            if first and not sites.call("EXISTS", *(keys.site(first[0].decode(), part) for part in ("meta", "run"))):
-                raise InputError(f"the sites' data is at {redacted(known) or queue.name}, not at --store {sites.name}")
-            queue.call("SET", keys.STORE, store_url)
-        return cls(queue, sites)
+        at = store_url or known
+        sites = Server.connect(at) if at else queue
+        unmarked += [sites] if at and _is_unmarked(sites) else []
+        if at != known:
+            _check_holds_the_sites(sites, queue, redacted(known) or queue.name)
+            queue.call("SET", keys.STORE, at)
+        for server in unmarked:
+            server.call("SETNX", keys.FORMAT, FORMAT)
+        return cls(queue, sites, at)
 
     def be_patient(self, seconds: float) -> None:
         self.queue.patience = self.sites.patience = seconds
 
+    def warnings(self) -> Iterator[str]:
+        for server in dict.fromkeys([self.queue, self.sites]):
+            if (policy := server.info.get("maxmemory_policy", "noeviction")) != "noeviction":
+                yield f"Redis at {server.name} may evict keys ({policy}), losing URLs; set maxmemory-policy noeviction"
 
-def _check_format(server: Server) -> None:
+
+def _is_unmarked(server: Server) -> bool:
+    """Raises, having written nothing, if the server or its data is not for this release."""
+    version = str(server.info.get("redis_version", "7"))
+    if [int(number) for number in version.split(".")[:2] if number.isdigit()] < [6, 2]:
+        raise StoreError(f"Redis at {server.name} is version {version}; Harvester needs 6.2 or later")
     found = server.call("GET", keys.FORMAT)
-    if found is None:
-        server.call("SETNX", keys.FORMAT, FORMAT)
-    elif found != b"%d" % FORMAT:
-        version = found[:20].decode(errors="replace")
-        raise StoreError(f"{server.name} holds storage format {version!r} and this release knows {FORMAT}; upgrade it")
+    if found not in (None, b"%d" % FORMAT):
+        theirs = found[:20].decode(errors="replace")
+        raise StoreError(
+            f"{server.name} holds storage format {theirs}, newer than this release's {FORMAT}; upgrade Harvester"
+        )
+    return found is None
+
+
+def _check_holds_the_sites(sites: Server, queue: Server, known: str) -> None:
+    """--store may change, as for a new password or a restored backup, but not so that what is stored is left behind."""
+    ended = queue.call("HRANDFIELD", keys.LAST)
+    active = [member.partition(b" ")[2] for member in queue.call("ZRANGE", keys.ACTIVE, 0, 0)]
+    for site in [ended] if ended else active:
+        if not sites.call("EXISTS", keys.site(site.decode(), "meta")):
+            raise InputError(f"the sites' data is at {known}, not at --store {sites.name}; copy it there first")

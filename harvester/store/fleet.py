@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
 
 from harvester.model import State
-from harvester.store import keys, queue
+from harvester.store import keys, queue, registry
 from harvester.store.groups import Lag, lags
 from harvester.store.server import Arg, Server
 
@@ -21,18 +22,32 @@ class Overview:
     sites: int
     states: dict[str, int]
     urls: int
+    added: int
+    overdue: int
     running: int
+    waiting_sitemaps: int
     queued: int
     workers: int
     groups: list[Lag]
 
 
+class Listed(NamedTuple):
+    site: str
+    state: str
+    urls: int
+    ended: float | None
+
+
 def overview(server: Server) -> Overview:
+    urls, backlog = server.call("HMGET", keys.TOTALS, "urls", "backlog")
     return Overview(
         sites=server.call("ZCARD", keys.SITES),
         states={state: server.call("ZCARD", keys.state(state)) for state in STATES},
-        urls=int(server.call("HGET", keys.TOTALS, "urls") or 0),
+        urls=int(urls or 0),
+        added=server.call("HLEN", keys.ADDED),
+        overdue=server.call("ZCOUNT", keys.DUE, "-inf", int(registry.clock(server) * 1000)),
         running=server.call("ZCARD", keys.ACTIVE),
+        waiting_sitemaps=int(backlog or 0),
         queued=queue.depth(server),
         workers=workers(server),
         groups=lags(server),
@@ -59,6 +74,14 @@ def names(server: Server, state: str | None = None, starting: str = "") -> Itera
     while page := server.call("ZRANGEBYLEX", keys.state(state) if state else keys.SITES, after, "+", "LIMIT", 0, _PAGE):
         yield from (name.decode() for name in page)
         after = b"(" + page[-1]
+
+
+def listing(server: Server, state: str | None = None, starting: str = "") -> Iterator[Listed]:
+    found = names(server, state, starting)
+    while page := list(islice(found, _PAGE)):
+        for site, last in zip(page, server.call("HMGET", keys.LAST, *page), strict=True):
+            its_state, urls, ended_ms = (last or b"new 0 0").decode().split()
+            yield Listed(site, its_state, int(urls), int(ended_ms) / 1000 or None)
 
 
 def has(server: Server, site: str) -> bool:

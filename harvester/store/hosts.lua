@@ -24,8 +24,8 @@ function ops.renew(token, lease)
   if call('ZSCORE', HOST, token) then hold(token, lease) end
 end
 
-function ops.leave(token, pause)
-  call('ZREM', HOST, token)
+function ops.leave(token, pause, counts)
+  if call('ZREM', HOST, token) == 1 then count(counts) end
   if pause ~= '0' then hold('pause', pause + 1) end -- `now` is rounded down
   local last = call('ZRANGE', HOST, -1, -1, 'WITHSCORES')[2]
   if last then call('PEXPIREAT', HOST, last) end

@@ -2,7 +2,7 @@
 
 import math
 
-from harvester.store import keys
+from harvester.store import counters, keys
 from harvester.store.ledger import LEASE_SECONDS
 from harvester.store.server import Server
 
@@ -16,8 +16,8 @@ def renew(server: Server, host: str, token: str) -> None:
     server.script("hosts", keys.host(host), "renew", token, _ms(LEASE_SECONDS))
 
 
-def leave(server: Server, host: str, token: str, pause: float) -> None:
-    server.script("hosts", keys.host(host), "leave", token, _ms(pause))
+def leave(server: Server, host: str, token: str, pause: float, counts: counters.Counts) -> None:
+    server.script("hosts", keys.host(host), "leave", token, _ms(pause), counters.packed(counts))
 
 
 def _ms(seconds: float) -> int:

@@ -5,7 +5,7 @@ local op, run, task, token = unpack(ARGV, 1, 4)
 local P = KEYS[1]
 local RUN, TASKS, WAITING, LEASED = P .. 'run', P .. 'tasks', P .. 'waiting', P .. 'leased'
 local URLS, META, FILES, BATCHES = P .. 'urls', P .. 'meta', P .. 'files', P .. 'batches'
-local FRESH, ROBOTS, OUTBOX, RUNS = P .. 'fresh', P .. 'robots', P .. 'outbox', P .. 'runs'
+local FRESH, ROBOTS, RUNS = P .. 'fresh', P .. 'robots', P .. 'runs'
 
 -- A leased task's holder is a worker's token, or one of these. A parked task waits for its host, and keeps its place
 -- in the window, or the site's next task would only find the same host busy.
@@ -21,10 +21,10 @@ local function release(key)
   call('HDEL', RUN, 'holder ' .. key, 'job ' .. key, 'parsing ' .. key)
 end
 
--- Takes back what has expired and fills the window. Gives the milliseconds until the ledger next needs a look,
--- then the key, the job number, and whether it was offered before, of each job to enqueue.
+-- Takes back what has expired and fills the window. Gives the milliseconds until the ledger next needs a look, the
+-- tasks left, then the key, the job number, and whether it was offered before, of each job to enqueue.
 local function advance(offer_again)
-  local reply, lease = {0}, number('lease')
+  local reply, lease = {0, 0}, number('lease')
   local function offer(key, job)
     local again = job and 1 or 0
     job = job or call('HINCRBY', RUN, 'jobs', 1)
@@ -61,7 +61,7 @@ local function advance(offer_again)
 
   local wake = tonumber(call('ZRANGE', LEASED, 0, 0, 'WITHSCORES')[2]) or now + lease
   if next_due and room > #due then wake = math.min(wake, tonumber(next_due)) end
-  reply[1] = math.max(0, wake - now)
+  reply[1], reply[2] = math.max(0, wake - now), call('ZCARD', WAITING) + leased + #due
   return reply
 end
 
@@ -82,16 +82,6 @@ local function add(tasks)
   end
   if unread > 0 and task ~= 'finish' then call('HINCRBY', RUN, 'unread', unread) end
   return added
-end
-
--- A batch's sequence number is the time in microseconds, so it keeps rising even if the site is removed and added
--- again, or the server loses its last writes. `skip` has a 1 for each entry that makes no event.
-local function announce(change, sitemap, packed, count, skip)
-  local sequence = math.max(clock[1] * 1000000 + clock[2], (tonumber(call('HGET', META, 'sequence')) or 0) + 1)
-  sequence = string.format('%.0f', sequence)
-  call('HSET', META, 'sequence', sequence)
-  call('XADD', OUTBOX, sequence .. '-0', 'op', change, 'sitemap', sitemap, 'count', count, 'skip', skip, 'entries', packed)
-  call('HINCRBY', RUN, change, count)
 end
 
 -- These need no lease ------------------------------------------------------------------------------------------------
@@ -115,7 +105,7 @@ function ops.advance()
 end
 
 function ops.join(owner)
-  if call('HGET', RUN, 'owner') ~= '' then call('HSET', RUN, 'owner', owner) end
+  if owner ~= '' and call('HGET', RUN, 'owner') ~= '' then call('HSET', RUN, 'owner', owner) end
   return advance(true)
 end
 
@@ -185,7 +175,8 @@ function ops.keep(digest, part, sitemap, packed, urls)
   call('HSETNX', FRESH, digest, part)
   if #new > 0 then
     call('SADD', URLS, unpack(new))
-    announce('added', sitemap, packed, #new, #new < #urls and table.concat(known) or '')
+    announce(P, 'added', sitemap, packed, #new, #new < #urls and table.concat(known) or '')
+    call('HINCRBY', RUN, 'added', #new)
   end
   return {#new}
 end
@@ -196,12 +187,12 @@ function ops.keep_waiting(digest, packed)
 end
 
 -- Announces what changed or was removed in the batch `source`, once however often the finish is repeated.
-function ops.settle(change, source, sitemap, packed, count, removed)
+function ops.settle(change, source, sitemap, packed, events, removed)
   if call('HSETNX', RUN, change .. ' ' .. source, 1) == 0 then return 0 end
   call('HSET', RUN, 'settling', 1)
   if removed ~= '' then call('SREM', URLS, unpack(cjson.decode(removed))) end
-  announce(change, sitemap, packed, count, '')
-  return 1
+  announce(P, change, sitemap, packed, events, '')
+  return call('HINCRBY', RUN, change, events)
 end
 
 function ops.totals()
@@ -213,9 +204,7 @@ function ops.close(summary, settled, sources, doubted, garbage)
   if settled ~= '' then
     call('HSET', META, 'settled', settled, 'sources', sources, 'doubted', doubted)
     call('UNLINK', FRESH)
-    for key, fields in pairs(cjson.decode(garbage)) do
-      for i = 1, #fields, 1000 do call('HDEL', P .. key, unpack(fields, i, math.min(i + 999, #fields))) end
-    end
+    for key, fields in pairs(cjson.decode(garbage)) do delete_fields(P .. key, fields) end
   end
   call('LPUSH', RUNS, run .. ' ' .. string.format('%.0f', now) .. ' ' .. summary)
   call('LTRIM', RUNS, 0, 9)

@@ -15,6 +15,7 @@ from harvester.formats.batch import Batch
 from harvester.model import Op, Summary
 from harvester.store import keys, queue
 from harvester.store.connect import Store
+from harvester.store.counters import Counts
 from harvester.store.server import Arg
 
 LEASE_SECONDS = float(os.environ.get("HARVESTER_LEASE_SECONDS") or 20)
@@ -93,10 +94,10 @@ class Ledger:
     def _call(self, op: str, task: str, token: str, *args: Arg) -> Any:
         return self.store.sites.script("ledger", keys.site(self.site), op, self.run, task, token, *args)
 
-    def _dispatch(self, jobs: list[Any] | None) -> None:
+    def _dispatch(self, jobs: list[Any] | None, counts: Counts | None = None) -> None:
         if jobs:
-            offers = [queue.Offer(key.decode(), int(number), bool(again)) for key, number, again in jobs[1:]]
-            queue.enqueue(self.store.queue, self.site, self.run, offers, wake_ms=jobs[0])
+            offers = [queue.Offer(key.decode(), int(number), bool(again)) for key, number, again in jobs[2:]]
+            queue.enqueue(self.store.queue, self.site, self.run, queue.Advance(jobs[0], jobs[1], offers), counts or {})
 
 
 class Lease:
@@ -106,6 +107,8 @@ class Lease:
         self.ledger, self.key, self.token = ledger, key, os.urandom(8).hex()
         self.announced = False
         """Whether events have gone to the outbox since it was last relayed."""
+        self.counts: Counts = {}
+        """Added to the fleet's counters with the commit."""
 
     def claim(self) -> Claim | None:
         """None if the task is done, or in other hands."""
@@ -143,7 +146,7 @@ class Lease:
             self.add(tasks)
             tasks = ()
         jobs = self._call("commit", dumps(record) if record else "", dumps(home) if home else "", _tasks(tasks))
-        self.ledger._dispatch(jobs)
+        self.ledger._dispatch(jobs, self.counts)
 
     def keep_robots(self, origin: str, copy: RobotsCopy) -> None:
         self._call("keep_robots", origin, zstandard.compress(dumps(copy), 1))

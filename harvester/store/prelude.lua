@@ -16,4 +16,29 @@ local function as_table(flat)
   return fields
 end
 
+local function delete_fields(key, fields)
+  for i = 1, #fields, 1000 do call('HDEL', key, unpack(fields, i, math.min(i + 999, #fields))) end
+end
+
+-- Adds a JSON object of amounts to the fleet's counters.
+local function count(counts)
+  for field, amount in pairs(cjson.decode(counts)) do call('HINCRBYFLOAT', 'harvester:counters', field, amount) end
+end
+
+-- A process that started before --store was first given would look for the sites in the wrong place.
+local function check_store(url)
+  if (call('GET', 'harvester:store') or '') ~= url then error({err = 'STOREMOVED'}) end
+end
+
+-- Puts a batch of events in the outbox of the site whose prefix is P. `skip` has a 1 for each entry that makes none.
+-- The sequence number is the time in microseconds, so it keeps rising even if the site is removed and added again,
+-- or the server loses its last writes.
+local function announce(P, change, sitemap, packed, events, skip)
+  local last = tonumber(call('HGET', P .. 'meta', 'sequence')) or 0
+  local sequence = string.format('%.0f', math.max(clock[1] * 1000000 + clock[2], last + 1))
+  call('HSET', P .. 'meta', 'sequence', sequence)
+  call('XADD', P .. 'outbox', sequence .. '-0', 'op', change, 'sitemap', sitemap, 'count', events, 'skip', skip,
+    'entries', packed)
+end
+
 local ops = {} -- A script is a table of operations. ARGV[1] names one, and the rest are its arguments.

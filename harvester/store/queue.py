@@ -1,14 +1,14 @@
 """The RQ queue, written and read in one call where RQ's own bookkeeping would make twenty."""
 
 import zlib
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import orjson
 
 from harvester.crawl.records import FINISH, ROBOTS
-from harvester.store import keys
+from harvester.store import counters, keys
+from harvester.store.connect import Store
 from harvester.store.server import Server
 
 _FUNCTIONS = {ROBOTS: "workers.jobs.discover", FINISH: "workers.jobs.finish"}
@@ -18,6 +18,14 @@ class Offer(NamedTuple):
     task: str
     number: int
     again: bool
+
+
+class Advance(NamedTuple):
+    """What a ledger says after any change: when it next needs a look, the tasks left, and the jobs to enqueue."""
+
+    wake_ms: int
+    left: int
+    offers: list[Offer]
 
 
 class Job(NamedTuple):
@@ -31,22 +39,22 @@ def member(site: str, run: str) -> str:
     return f"{run} {site}"
 
 
-def enqueue(server: Server, site: str, run: str, offers: Sequence[Offer], wake_ms: int) -> None:
+def enqueue(server: Server, site: str, run: str, advance: Advance, counts: counters.Counts) -> None:
     jobs = []
-    for task, number, again in offers:
-        function, args = (
-            (_FUNCTIONS[task], [site, run]) if task in _FUNCTIONS else ("workers.jobs.read", [site, run, task])
-        )
+    for task, number, again in advance.offers:
+        function = _FUNCTIONS.get(task, "workers.jobs.read")
+        args = [site, run] if task in _FUNCTIONS else [site, run, task]
         data = orjson.dumps([function, None, args, {}]).decode()
         jobs.append((f"{run}-{number}", data, f"{function}({site if task in _FUNCTIONS else task})", again))
-    stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    stamp = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    state = member(site, run), advance.wake_ms, advance.left
     server.script(
-        "queue", keys.QUEUE, "enqueue", member(site, run), wake_ms, keys.QUEUE_NAME, stamp, orjson.dumps(jobs)
+        "queue", keys.QUEUE, "enqueue", *state, keys.QUEUE_NAME, stamp, orjson.dumps(jobs), counters.packed(counts)
     )
 
 
-def take(server: Server, count: int) -> list[bytes]:
-    return server.script("queue", keys.QUEUE, "take", count)  # type: ignore[no-any-return]
+def take(store: Store, most: int) -> list[bytes]:
+    return list(store.queue.script("queue", keys.QUEUE, "take", most, store.at))
 
 
 def decode(data: bytes) -> Job:

@@ -11,14 +11,14 @@ end
 function ops.publish(site, default_bound, ...)
   local batches, last = {...}, tonumber(call('HGET', RELAYED, site)) or 0
   for i = 1, #batches, 5 do
-    local sequence, change, sitemap, count, packed = unpack(batches, i, i + 4)
+    local sequence, change, sitemap, events, packed = unpack(batches, i, i + 4)
     if tonumber(sequence) > last then
-      local first = call('HINCRBY', TOTALS, 'events', count) - count
+      local first = call('HINCRBY', TOTALS, 'events', events) - events
       local name = string.sub(redis.sha1hex(site), 1, 16) .. '-' .. sequence
       call('XADD', KEYS[1], '*', 'batch', name, 'site', site, 'op', change, 'sitemap', sitemap,
-        'count', count, 'first', string.format('%.0f', first), 'entries', packed)
+        'count', events, 'first', string.format('%.0f', first), 'entries', packed)
       call('HSET', RELAYED, site, sequence)
-      call('HINCRBY', TOTALS, change, count)
+      call('HINCRBY', 'harvester:counters', 'changes ' .. change, events)
       call('HINCRBY', TOTALS, 'stream_bytes', weight(site, sitemap, packed))
     end
   end

@@ -14,7 +14,7 @@ from redis import exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from harvester.errors import InputError, StoreDownError, StoreError, StoreFullError
+from harvester.errors import InputError, StoreDownError, StoreError, StoreFullError, StoreMovedError
 
 Arg = str | bytes | int | float
 
@@ -36,6 +36,8 @@ class Server:
 
     def __init__(self, client: redis.Redis | redis.RedisCluster, name: str) -> None:
         self.client, self.name = client, name
+        self.info: dict[str, Any] = {}
+        """What INFO said on connecting."""
         self.patience = 0.0
         """For how many seconds a call waits for a server that is down or full."""
         self._complained = 0.0
@@ -55,10 +57,16 @@ class Server:
         except (ValueError, TypeError, exceptions.RedisError):
             raise InputError(f"{name!r} is not a Redis URL; write redis://, rediss:// or unix://") from None
         server = cls(redis.Redis(connection_pool=pool), name)
-        if server.call("INFO", "cluster").get("cluster_enabled"):
+        try:
+            server.info = server.call("INFO")
+        except StoreDownError:
+            raise
+        except StoreError:  # a user may be denied INFO and nothing else
+            server.call("PING")
+        if server.info.get("cluster_enabled"):
             pool.disconnect()
             try:
-                return cls(redis.RedisCluster.from_url(url, max_connections=4096, **settings), name)
+                server.client = redis.RedisCluster.from_url(url, max_connections=4096, **settings)
             except (exceptions.RedisError, exceptions.RedisClusterException) as error:
                 raise server._translated(error) from None
         return server
@@ -101,6 +109,8 @@ class Server:
             return StoreError(f"Redis at {self.name} refuses this user or password: {text}")
         if isinstance(error, exceptions.OutOfMemoryError) or "OOM command" in text:
             return StoreFullError(f"Redis at {self.name} is full; raise its maxmemory, or remove sites")
+        if "STOREMOVED" in text:
+            return StoreMovedError("--store has changed since this process started; start it again")
         if "MISCONF" in text:
             return StoreFullError(f"Redis at {self.name} cannot write to its disk; free some space there")
         if isinstance(error, _PASSING) or text.startswith("BUSY "):
@@ -110,7 +120,8 @@ class Server:
 
 def redacted(url: str) -> str:
     """A Redis URL without its user, password or settings."""
-    return re.sub(r"(^\w+://)?.*@", r"\1", url, flags=re.S).partition("?")[0]
+    without_settings = re.sub(r"\?\w+=.*", "", url, flags=re.S)  # first, as a password there may hold an @
+    return re.sub(r"(^\w+://)?.*@", r"\1", without_settings, flags=re.S)
 
 
 _sources: dict[Arg, bytes] = {}

@@ -1,0 +1,99 @@
+import re
+import sys
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from harvester.cli.location import open_store
+from harvester.cli.naming import Named, Roots, RootsFile, named_sites
+from harvester.cli.terminal import say
+from harvester.crawl.pace import DAY, Schedule
+from harvester.crawl.records import Plan
+from harvester.errors import InputError
+from harvester.settings import Location, Options, option
+from harvester.store import registry
+from harvester.store.removal import remove_site
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+
+
+@dataclass(frozen=True)
+class Timing:
+    every: str = option("", "Schedule", "Such as 30m, 6h or 2d; or auto, the default for a new site.", "TIME")
+    at: str = option("", "Schedule", "Once a day at this time, UTC.", "HH:MM")
+    min_every: str = option("", "Schedule", "The shortest interval for auto. Default: 15m.", "TIME")
+    max_every: str = option("", "Schedule", "The longest for auto, and for a failing site. Default: 7d.", "TIME")
+
+    def schedule(self) -> Schedule | None:
+        if self == Timing():
+            return None
+        if self.every and self.at:
+            raise InputError("give --every or --at, not both")
+        clock = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", self.at)
+        if self.at and not clock:
+            raise InputError(f"--at takes a time of day such as 02:00, not {self.at!r}")
+        shortest, longest = _seconds("--min-every", self.min_every), _seconds("--max-every", self.max_every)
+        if shortest and longest and shortest > longest:
+            raise InputError("--min-every must not be above --max-every")
+        return Schedule(
+            None if self.every == "auto" else _seconds("--every", self.every),
+            clock and int(clock[1]) * 3600 + int(clock[2]) * 60,
+            shortest or min(Schedule.shortest, longest or Schedule.longest),
+            longest or max(Schedule.longest, shortest or 0),
+        )
+
+
+def add(
+    timing: Timing,
+    options: Options,
+    location: Location,
+    roots: Roots = None,
+    roots_file: RootsFile = None,
+    sync: Annotated[bool, typer.Option("--sync", help="Also remove the added sites that are not named.")] = False,
+    announce: Annotated[bool, typer.Option("--announce", help="With --sync: send `removed` events.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --sync: do not ask first.")] = False,
+) -> None:
+    """Add sites to the standing fleet. A new site is due at once.
+
+    Adding a site again replaces its options, and keeps its schedule unless one is given.
+
+    \b
+    Examples:
+      harvester add example.com --every 6h
+      harvester add --roots sites.csv --at 02:00 --sync
+    """
+    schedule, named = timing.schedule(), named_sites(roots, roots_file)
+    with open_store(location) as store:
+        before = set(registry.added(store.queue)) if sync else set()
+        dropped = sorted(before.difference(site.name for site in named.sites))
+        if dropped and not yes:
+            _confirm(named, len(dropped), len(before))
+        new = registry.add(store.queue, [Plan.of(site, options) for site in named.sites], schedule)
+        for site in dropped:
+            remove_site(store, site, announce=announce)
+    say(f"Sites: {new:,} added, {len(named.sites) - new:,} updated" + (f", {len(dropped):,} removed." if sync else "."))
+
+
+def _confirm(named: Named, dropped: int, before: int) -> None:
+    """A list that was cut short or mangled must not empty the fleet."""
+    if not named.bad_lines and dropped * 2 <= before:
+        return
+    doubt = f"--sync would remove {dropped:,} of {before:,} sites" + (
+        ", and the list has bad lines" * bool(named.bad_lines)
+    )
+    if sys.stdin.closed or not sys.stdin.isatty():
+        raise InputError(f"{doubt}; nothing was changed. Give --yes to go ahead")
+    print(f"{doubt}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("nothing was changed")
+
+
+def _seconds(name: str, text: str) -> float | None:
+    if not text:
+        return None
+    piece = r"(\d{1,6}(?:\.\d+)?)([smhdw])"
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(piece, text))
+    if not re.fullmatch(f"({piece})+", text) or seconds < 1:
+        raise InputError(f"{name} takes a time of at least 1s, such as 30m, 6h or 2d, not {text!r}")
+    return seconds

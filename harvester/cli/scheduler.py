@@ -1,0 +1,23 @@
+import logging
+import time
+from contextlib import suppress
+
+from harvester.cli.location import open_store
+from harvester.scheduler import tick
+from harvester.settings import Location
+
+
+def scheduler(location: Location) -> None:
+    """Start the runs of added sites as they fall due, until stopped. Logs JSON lines.
+
+    Run two, and either can die.
+
+    \b
+    Example:
+      harvester scheduler --redis redis://queue.internal
+    """
+    with open_store(location, json_logs=True) as store, suppress(KeyboardInterrupt):
+        store.be_patient(float("inf"))
+        logging.getLogger("harvester").info("scheduler started")
+        while True:
+            time.sleep(tick(store))

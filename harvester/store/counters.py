@@ -1,0 +1,49 @@
+"""Counts of what the fleet has done. They are written with the results, so they outlive any worker."""
+
+from bisect import bisect_left
+from collections import Counter
+
+import orjson
+
+from harvester.crawl.driver import Exchange
+from harvester.model import Summary
+from harvester.store import keys
+from harvester.store.server import Server
+
+BUCKETS = {
+    "fetch_seconds": (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120),
+    "parse_seconds": (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30),
+    "run_seconds": (0.5, 1, 2.5, 10, 30, 60, 300, 900, 3600, 14400),
+}
+"""A histogram's fields are `name sum`, and `name N` for the values above bound N - 1 and up to bound N."""
+
+Counts = dict[str, float]
+"""By field: a counter's name, then its labels, with spaces between."""
+
+
+def of_fetch(exchange: Exchange) -> Counts:
+    status_class = f"{exchange.status // 100}xx" if 100 <= exchange.status < 600 else "none"
+    fetches = f"fetches {exchange.outcome} {status_class}"
+    return {fetches: 1, "bytes": exchange.size, **_observed("fetch_seconds", exchange.seconds)}
+
+
+def of_parse(entries: int, seconds: float) -> Counts:
+    return {"entries": entries, **_observed("parse_seconds", seconds)}
+
+
+def of_run(summary: Summary) -> Counts:
+    problems = Counter(f"problems {problem.code}" for problem in summary.problems)
+    return {f"runs {summary.state}": 1, **problems, **_observed("run_seconds", summary.seconds)}
+
+
+def packed(counts: Counts) -> bytes:
+    """For `count` in prelude.lua."""
+    return orjson.dumps({field: str(amount) for field, amount in counts.items() if amount})
+
+
+def read(server: Server) -> Counts:
+    return {field.decode(): float(amount) for field, amount in server.call("HGETALL", keys.COUNTERS).items()}
+
+
+def _observed(name: str, value: float) -> Counts:
+    return {f"{name} {bisect_left(BUCKETS[name], value)}": 1, f"{name} sum": round(value, 6)}

@@ -1,0 +1,84 @@
+"""Removes a site, or one of its start sitemaps. A removal that was cut off can simply be made again."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import zstandard
+
+from harvester.crawl import compare
+from harvester.crawl.records import Sources, dumps
+from harvester.crawl.survey import reachable
+from harvester.errors import InputError
+from harvester.formats import urls
+from harvester.formats.batch import Batch
+from harvester.store import keys, registry, runs, sites
+from harvester.store.connect import Store
+from harvester.store.relay import relay
+from harvester.store.server import Arg
+
+
+def remove_site(store: Store, site: str, *, announce: bool) -> None:
+    store.queue.script("registry", keys.SITES, "unschedule", site)
+    _stop(store, site)
+    if announce:
+        _call(store, site, "unread")
+        for sitemap, batch in sites.entries(store.sites, site):
+            _withdraw(store, site, sitemap, batch, announce=True)
+    _call(store, site, "drop")
+    relay(store, site)
+    store.queue.script("registry", keys.SITES, "forget", site)
+
+
+def remove_start(store: Store, site: str, sitemap: str, *, announce: bool) -> None:
+    """Remove a start sitemap, with the URLs that only it and its children list."""
+
+    def others(starts: list[str] | tuple[str, ...]) -> list[str]:  # a bare root's may be stored under www. or http
+        return [
+            url for url in starts if url.removeprefix(urls.origin(url)) != sitemap.removeprefix(urls.origin(sitemap))
+        ]
+
+    (standing,) = registry.standings(store.queue, [site])
+    planned = standing.plan.site.starts if standing else ()
+    starts = [*planned, *sites.holdings(store.sites, site).sources.starts]
+    if others(starts) == starts:
+        raise InputError(f"{sitemap} is not a start sitemap of {site}; --sitemap-exclude leaves out other sitemaps")
+    if standing:
+        rest = replace(standing.plan.site, starts=tuple(others(planned)))
+        registry.update(store.queue, standing._replace(plan=replace(standing.plan, site=rest)))
+        if not (rest.discover or rest.starts):
+            store.queue.script("registry", keys.SITES, "unschedule", site)
+    _stop(store, site)
+    held, records = sites.holdings(store.sites, site), sites.records(store.sites, site)
+    sources = replace(held.sources, starts=others(held.sources.starts))
+    if sources == Sources() and not any(registry.standings(store.queue, [site])):
+        return remove_site(store, site, announce=announce)
+
+    live = reachable(sources, records)
+    dead = reachable(replace(held.sources, starts=starts), records).keys() - live.keys()
+    shared = {part.digest: part for record in live.values() for part in record.parts}
+    stored = compare.distinct_parts(held.settled + held.fresh)
+    dropped = [part for part in stored if part.sitemap in dead and part.digest not in shared]
+    digests = {part.digest for part in dropped}
+    load = partial(sites.load, store.sites, site)
+    for part, mask in compare.differences(dropped, [p for p in stored if p.digest not in digests], [], load)[1].items():
+        _withdraw(store, site, part.sitemap, load(part).select(mask), announce=announce)
+    settled = [shared[p.digest] if p.sitemap in dead else p for p in held.settled if p.digest not in digests]
+    _call(store, site, "unread", dumps(dead))
+    size = _call(store, site, "drop_parts", zstandard.compress(dumps(settled), 1), dumps(sources), dumps(digests))
+    store.queue.script("registry", keys.SITES, "recount", site, size)
+
+
+def _stop(store: Store, site: str) -> None:
+    if run := _call(store, site, "stop"):
+        runs.conclude(store, site, run.decode(), None)
+
+
+def _withdraw(store: Store, site: str, sitemap: str, batch: Batch, *, announce: bool) -> None:
+    entries: list[Arg] = [sitemap, batch.pack()] if announce else []
+    _call(store, site, "withdraw", dumps(batch.urls), *entries)
+    relay(store, site)
+
+
+def _call(store: Store, site: str, op: str, *args: Arg) -> Any:
+    return store.sites.script("removal", keys.site(site), op, *args)
