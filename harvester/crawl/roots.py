@@ -101,7 +101,7 @@ def read_roots(file: IO[bytes], name: str) -> Iterator[Site | InputError]:
                 yield from sites  # a list on one line
             else:  # beside an address, a dotted word is just the site's name
                 yield sites[0] if chosen else min(sites, key=lambda site: site.bare)
-        elif started or delimiter or any(map(_looks_meant, cells)):  # else it is a title or a header
+        elif started or any(chosen) or any(map(_looks_meant, cells)):  # else it is a title, a header or units
             yield InputError(f"{name}, line {number}: {found[0 if chosen else -1]}")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
 from typing import IO, NamedTuple
@@ -101,7 +102,7 @@ class Document:
         body = (f"</{root.name}>" if root.empty else "") + head[root.body_at :]
         for piece in markup.pieces(chain([body], self._texts), tags, self._notes):
             plain = sitemap.plain_columns(piece) if tags is sitemap.TAGS else None
-            yield plain or columns_of(rows(repair.entries(piece, root, tags, self._notes), self._notes))
+            yield plain or _parsed(rows(repair.entries(piece, root, tags, self._notes), self._notes))
 
     def _pages(self, raw: Columns, cleaner: Cleaner) -> Batch:
         """Clean the entries, and set aside those that are children."""
@@ -113,6 +114,16 @@ class Document:
         self.children += map(Child, children.urls, children.lastmods)
         pages = Batch(raw).select(not child for child in is_child)
         return cleaner.batch(pages.columns) if pages else pages
+
+
+def _parsed(rows: Iterator[Row]) -> Columns:
+    """Parse a piece in a thread of its own.
+
+    lxml keeps each element name for as long as the thread lives, and past 100 MB of them refuses any new one. So one
+    hostile file would otherwise spoil a worker's thread for good.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(columns_of, rows).result()
 
 
 def _not_a_sitemap(head: str) -> UnreadableError:

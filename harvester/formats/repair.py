@@ -5,7 +5,6 @@ lxml's own `recover` is never used: it turns `?a=1&b=2` into `?a=1=2` and yields
 
 import html
 import re
-import threading
 from collections.abc import Iterator
 from html.entities import html5
 
@@ -39,8 +38,6 @@ _FIELD = re.compile(
 _NESTED = re.compile(rf"<({PREFIX}(?:image|video|news|source|author))[\s>].*?(?:</\1\s*>|\Z)", re.S | re.I)
 _TAG = re.compile(rf"{_CDATA_OR_COMMENT}|(</?[\w.:-]+)", re.S)
 
-_local = threading.local()
-
 
 def entries(piece: str, root: Root, tags: Tags, notes: Notes) -> Iterator[Element]:
     """Yield the elements of one piece of the root's content."""
@@ -65,12 +62,11 @@ def _bindings(text: str, root: Root) -> dict[str, str]:
 
 
 def _parse(text: str, bindings: dict[str, str], base: str | None) -> Element:
-    if not hasattr(_local, "parser"):  # a parser belongs to one thread
-        _local.parser = etree.XMLParser(
-            resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
-        )
+    parser = etree.XMLParser(
+        resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
+    )
     declarations = "".join(f' {name}="{uri}"' for name, uri in bindings.items()) + _base_attribute(base)
-    return etree.fromstring(f"<piece{declarations}>{text}</piece>".encode(errors="surrogatepass"), _local.parser)
+    return etree.fromstring(f"<piece{declarations}>{text}</piece>".encode(errors="surrogatepass"), parser)
 
 
 def _base_attribute(base: str | None) -> str:

@@ -11,7 +11,7 @@ _EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\
 _UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?\n"
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WEB = re.compile(r"https?://", re.I | re.ASCII)
-_DAMAGED = re.compile(
+_DAMAGED = re.compile(  # unreadable text, a second URL, or markup
     rf"[{DAMAGE}\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]|\s[hH][tT][tT][pP][sS]?://|<(?:/[\w:]+>|br ?/?>|!\[CDATA\[)"
 )
 _HOST_FIRST = re.compile(r"([\w.-]++)(?::\d++)?(?:[/?#]|$)")
@@ -58,7 +58,8 @@ def folder(url: str) -> str:
 def normalize(text: str, base: str | None = None, site: str | None = None) -> str | None:
     """The normal form of a URL found in the file at `base`, which belongs to `site`. None if it is not a web URL."""
     text = text.strip(_EDGES)
-    if _DAMAGED.search(text) or (len(text) > 1024 and _HUGE_HOST.match(text)):
+    suspect = " " in text or "<" in text or DAMAGE in text or not text.isprintable()  # far quicker than the pattern
+    if (suspect and _DAMAGED.search(text)) or (len(text) > 1024 and _HUGE_HOST.match(text)):
         return None
     if not _WEB.match(text):
         if base is None:

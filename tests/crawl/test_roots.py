@@ -73,6 +73,7 @@ FILES = {
     "other domains in other columns": "referrer,domain\nc.test,a.test\nd.test,b.test\n",
     "no header": "Booking.com,https://a.test\nShop #2,b.test\n",
     "first row with a header's word": "a.test,Homepage\nb.test,Blog\n",
+    "row of units": "rank,domain,share\n-,,%\n1,a.test,5\n2,b.test,4\n",
     "header twice": "rank,domain\n1,a.test\nrank,domain\n2,b.test\n",
     "cell of several lines": 'note,domain\n"see\nc.test",a.test\n,b.test\n',
     "inch marks": 'a.test,12" vinyl\nb.test,7" vinyl\n',
@@ -95,12 +96,15 @@ def test_comma_in_a_query_is_a_delimiter_only_under_a_header():
     [
         ("a..test\na.test\nb.test", 1),
         ("c.test d.test\na.test\nb.test", 1),
-        ("rank,domain\n1,oops\n2,a.test\n3,b.test", 2),
-        ("rank,domain\n\n1,\n2,a.test\n3,b.test", 3),
+        ("rank,domain\n\n1,oops\n2,a.test\n3,b.test", 3),
     ],
 )
 def test_bad_line_is_reported_by_number_and_the_rest_run(text, line):
     assert read(text) == [f"roots, line {line}", *BOTH]
+
+
+def test_row_with_an_empty_root_is_reported():
+    assert read("rank,domain\n1,a.test\n2,\n") == ["https://a.test", "roots, line 3"]
 
 
 def test_workbook_is_refused_with_advice():

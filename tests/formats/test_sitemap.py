@@ -1,6 +1,7 @@
 """Urlsets and indexes, sound and broken."""
 
 import pytest
+from lxml import etree
 
 from tests.formats.files import EXTENSIONS, SITE, A, B, C, index, read, url, urlset
 
@@ -202,3 +203,9 @@ def test_external_entity_is_never_read(tmp_path):
 )
 def test_file_built_to_waste_time_keeps_its_sound_entries(body):
     assert read(body).urls == [A, B]
+
+
+def test_element_names_do_not_pile_up_in_lxmls_dictionary():
+    before = etree.memory_debugger.dict_size()
+    assert read(urlset(url(A, "".join(f"<unheard-of-{n}/>" for n in range(100))))).urls == [A]
+    assert etree.memory_debugger.dict_size() == before
