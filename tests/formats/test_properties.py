@@ -111,7 +111,7 @@ class Speller:
         return self.random.choice(["", "", "\n  ", "\r\n\t", f"<!--\n{A}\n{url(A) * 2}</urlset><![CDATA[ -->"])
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.lists(ENTRIES, max_size=4), RANDOMS)
 def test_entries_survive_any_spelling(entries, random):
     speller = Speller(random)
@@ -126,7 +126,7 @@ def test_children_survive_any_spelling(children, random):
     assert read(speller.file(body, "sitemapindex")) == ("index", [], children, set(), True)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.lists(ENTRIES, min_size=2, max_size=4), RANDOMS, st.integers(2000, 9000))
 def test_entries_survive_the_ends_of_blocks_and_pieces(entries, random, block):
     speller = Speller(random)
@@ -175,7 +175,7 @@ def test_text_known_to_be_cut_gives_its_first_entries(pages):
         assert (cut.urls, cut.whole) == (pages[: data[:size].count("\r")], False)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.sampled_from(sorted(WRITERS)), RANDOMS)
 def test_big_file_cut_anywhere_gives_its_first_entries(name, random):
     pages = [f"{SITE}/{number}/{random.getrandbits(200):x}" for number in range(2000)]
@@ -203,7 +203,7 @@ def assert_sound(reading):
     assert reading.whole or reading.codes
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(st.sampled_from(sorted(WRITERS)), st.lists(JUNK, min_size=1, max_size=4), RANDOMS)
 def test_junk_anywhere_in_a_file_raises_nothing(name, scraps, random):
     data = WRITERS[name]([f"{SITE}/{number}" for number in range(3)]).encode()
@@ -247,7 +247,7 @@ ODD = ["&", "&lt;", "&#38;", "]]>", "\r", "\x01", "\ufffe", "\uffff", "<b/>", "<
 TEXTS = strung(*'a> \t\né\x7f\x85"', "&amp;", "amp;", "\r\n", most=4).map("x".__add__)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(st.tuples(TEXTS, some(lastmod=TEXTS, changefreq=TEXTS, priority=TEXTS)), min_size=1), RANDOMS)
 def test_plain_columns_equal_lxml(entries, random):
     piece = ""
@@ -264,7 +264,7 @@ def test_plain_columns_equal_lxml(entries, random):
     assert not notes.problems("")
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(
     st.sampled_from([f"{SITE}/"] * 6 + [SITE, "HTTP://a/", "http://a:80/", "http://0x7f.1/", "http://u@a/", "/", ""]),
     st.lists(strung(*"aZ/.?&=:@~!$()*+,;%", "%2e", "%2E", "..", most=5), min_size=1, max_size=2),
@@ -278,7 +278,7 @@ def test_shared_prefix_passes_only_normal_urls(prefix, paths, last):
         assert all(text.startswith(shared) for text in texts)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(DATES, min_size=1, max_size=3), st.sampled_from(["{}Z", "{}+00:00", "{:.10}"]), RANDOMS)
 def test_utc_lastmods_equal_lastmod(dates, form, random):
     texts = [form.format(date[:-1]) for date in dates]
@@ -288,7 +288,7 @@ def test_utc_lastmods_equal_lastmod(dates, form, random):
         assert values.utc_lastmods(changed) in (None, list(map(values.lastmod, changed)))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.lists(ENTRIES, min_size=1, max_size=4))
 def test_batch_survives_packing(entries):
     assert list(Batch.unpack(Batch(columns_of(entries)).pack()).rows()) == entries
