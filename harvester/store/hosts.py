@@ -3,17 +3,17 @@
 import math
 
 from harvester.store import counters, keys
-from harvester.store.ledger import LEASE_SECONDS
+from harvester.store.ledger import LEASE_MS
 from harvester.store.server import Server
 
 
 def enter(server: Server, host: str, token: str, slots: int, delay: float) -> float | None:
-    wait = server.script("hosts", keys.host(host), "enter", token, _ms(LEASE_SECONDS), slots, _ms(delay))
+    wait = server.script("hosts", keys.host(host), "enter", token, LEASE_MS, slots, _ms(delay))
     return None if wait is None else wait / 1000
 
 
 def renew(server: Server, host: str, token: str) -> None:
-    server.script("hosts", keys.host(host), "renew", token, _ms(LEASE_SECONDS))
+    server.script("hosts", keys.host(host), "renew", token, LEASE_MS)
 
 
 def leave(server: Server, host: str, token: str, pause: float, counts: counters.Counts) -> None:

@@ -1,7 +1,7 @@
 -- One site's run: which tasks wait, which are leased, and everything that a task may write.
 -- KEYS[1] is the site's prefix. Its keys share that hash tag, and so a cluster's slot.
--- ARGV: operation, run id, task key, token, then the operation's own arguments.
-local op, run, task, token = unpack(ARGV, 1, 4)
+-- ARGV: operation, run id, task key, token, a lease's milliseconds, then the operation's own arguments.
+local op, run, task, token, lease = unpack(ARGV, 1, 5)
 local P = KEYS[1]
 local RUN, TASKS, WAITING, LEASED = P .. 'run', P .. 'tasks', P .. 'waiting', P .. 'leased'
 local URLS, META, FILES, BATCHES = P .. 'urls', P .. 'meta', P .. 'files', P .. 'batches'
@@ -24,7 +24,7 @@ end
 -- Takes back what has expired and fills the window. Gives the milliseconds until the ledger next needs a look, the
 -- tasks left, then the key, the job number, and whether it was offered before, of each job to enqueue.
 local function advance(offer_again)
-  local reply, lease = {0, 0}, number('lease')
+  local reply = {0, 0}
   local function offer(key, job)
     local again = job and 1 or 0
     job = job or call('HINCRBY', RUN, 'jobs', 1)
@@ -87,14 +87,14 @@ end
 -- These need no lease ------------------------------------------------------------------------------------------------
 
 -- Begins the run, in place of the run `replaced` if that has announced no outcome. Else gives the run in the way.
-function ops.open(plan, owner, replaced, window, lease, max_sitemaps, max_urls, first_task)
+function ops.open(plan, owner, replaced, window, max_sitemaps, max_urls, first_task)
   local current = call('HMGET', RUN, 'id', 'plan', 'owner', 'settling')
   if current[1] and current[1] ~= run and (current[1] ~= replaced or current[4]) then return {false, current} end
   if current[1] ~= run then
     call('HSETNX', META, 'sequence', 0)
     call('UNLINK', RUN, TASKS, WAITING, LEASED)
     call('HSET', RUN, 'id', run, 'plan', plan, 'owner', owner, 'began', now, 'size', call('SCARD', URLS),
-      'window', window, 'lease', lease, 'max_sitemaps', max_sitemaps, 'max_urls', max_urls)
+      'window', window, 'max_sitemaps', max_sitemaps, 'max_urls', max_urls)
     add(first_task)
   end
   return {advance(true), false}
@@ -113,7 +113,7 @@ function ops.claim()
   local holder = call('HGET', RUN, 'holder ' .. task)
   if holder ~= QUEUED and holder ~= token then return false end
   call('HSET', RUN, 'holder ' .. task, token)
-  call('ZADD', LEASED, now + number('lease'), task)
+  call('ZADD', LEASED, now + lease, task)
   return {
     call('HMGET', RUN, 'plan', 'deaths ' .. task, 'full'), call('HGET', TASKS, task), call('HGET', FILES, task),
     call('HGET', META, 'home'), task == 'robots' and call('HGET', META, 'sources'),
@@ -123,7 +123,7 @@ end
 -- These are refused unless the token still holds the task -------------------------------------------------------------
 
 function ops.renew()
-  return call('ZADD', LEASED, now + number('lease'), task)
+  return call('ZADD', LEASED, now + lease, task)
 end
 
 function ops.downloaded()
@@ -217,4 +217,4 @@ if op ~= 'open' then
   if id ~= run or (task ~= '' and op ~= 'claim' and holder ~= token) then return false end
   if op ~= 'keep' then even_if_full() end
 end
-return ops[op](unpack(ARGV, 5))
+return ops[op](unpack(ARGV, 6))

@@ -20,6 +20,7 @@ from harvester.store.server import Arg
 
 LEASE_SECONDS = float(os.environ.get("HARVESTER_LEASE_SECONDS") or 20)
 """How long a worker may stay silent before its tasks and its host slots go to others."""
+LEASE_MS = int(LEASE_SECONDS * 1000)
 
 _TASKS_AT_ONCE = 1000
 
@@ -72,7 +73,7 @@ class Ledger:
     def open(self, plan: Plan, owner: str = "", replacing: str = "") -> Busy | None:
         """Begin the run, unless the site has one. `owner` names the command that waits for it, if any does."""
         options = plan.options
-        limits = options.per_host, int(LEASE_SECONDS * 1000), options.max_sitemaps, options.max_urls
+        limits = options.per_host, options.max_sitemaps, options.max_urls
         jobs, busy = self._call(
             "open", "", "", plan.json, owner, replacing, *limits, _tasks([Task(ROBOTS, guess=True)])
         )
@@ -92,7 +93,7 @@ class Ledger:
         return jobs is not None
 
     def _call(self, op: str, task: str, token: str, *args: Arg) -> Any:
-        return self.store.sites.script("ledger", keys.site(self.site), op, self.run, task, token, *args)
+        return self.store.sites.script("ledger", keys.site(self.site), op, self.run, task, token, LEASE_MS, *args)
 
     def _dispatch(self, jobs: list[Any] | None, counts: Counts | None = None) -> None:
         if jobs:

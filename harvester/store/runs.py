@@ -7,7 +7,7 @@ from harvester.crawl.pace import next_due
 from harvester.crawl.records import Plan, dumps
 from harvester.store import counters, keys, queue, registry, sites
 from harvester.store.connect import Store
-from harvester.store.ledger import LEASE_SECONDS, Busy, Ledger
+from harvester.store.ledger import LEASE_MS, LEASE_SECONDS, Busy, Ledger
 from harvester.store.registry import Standing
 from harvester.store.relay import relay
 from harvester.store.server import Arg
@@ -16,14 +16,13 @@ from harvester.store.sites import Ended
 SHORT_QUEUE = 200
 """New runs start only while the queue is shorter than this, so that runs end about as fast as they begin."""
 
-_LEASE_MS = int(LEASE_SECONDS * 1000)
 _SCHEDULED = "s"  # begins the id of a run whose end sets the site's next
 
 
 def start(store: Store, plan: Plan, owner: str = "", replacing: str = "") -> str | Busy:
     """Gives the new run's id, or the run that the site already has."""
     site, run = plan.site.name, os.urandom(8).hex()
-    _activate(store, site, run, _LEASE_MS)
+    _activate(store, site, run, LEASE_MS)
     if busy := Ledger(store, site, run).open(plan, owner, replacing):
         conclude(store, site, run, None)
         return busy
@@ -36,7 +35,7 @@ def start_due(store: Store, most: int) -> list[tuple[str, str]]:
     """Start runs of the added sites that are due. Gives each site and run."""
     prefix = _SCHEDULED + os.urandom(7).hex()
     started = []
-    for name, number, text in store.queue.script("registry", keys.SITES, "dispatch", most, prefix, _LEASE_MS, store.at):
+    for name, number, text in store.queue.script("registry", keys.SITES, "dispatch", most, prefix, LEASE_MS, store.at):
         site, run = name.decode(), number.decode()
         if busy := Ledger(store, site, run).open(Standing.from_json(site, text).plan):
             join(store, site, busy.run, "")
@@ -56,7 +55,7 @@ def join(store: Store, site: str, run: str, owner: str) -> None:
 
 def reconcile(store: Store) -> float:
     """Look at the runs that need a look. Gives the seconds until the next does."""
-    wait_ms, members = store.queue.script("registry", keys.SITES, "looks", 100, _LEASE_MS, store.at)
+    wait_ms, members = store.queue.script("registry", keys.SITES, "looks", 100, LEASE_MS, store.at)
     for member in members:
         run, site = member.decode().split(" ")
         if not Ledger(store, site, run).advance():

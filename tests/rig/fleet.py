@@ -71,6 +71,11 @@ class Fleet:
     def command(self, *args, **options):
         return harvester(*args, env=self.env, **options)
 
+    def standing(self, *args):
+        """Run a command, such as `add`, and then start a scheduler."""
+        assert self.command(*args).returncode == 0
+        return self.spawn(HARVESTER, "scheduler")
+
     def harvest(self, *roots, **options):
         """One run of one site, by the fleet's workers. No retries, unless a test asks."""
         (summary,) = self.harvest_all(roots, **options)

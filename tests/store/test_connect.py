@@ -1,0 +1,72 @@
+import pytest
+import trustme
+
+from harvester.errors import StoreError
+from harvester.store.server import Server
+from tests.rig.fleet import harvester, rows
+from tests.rig.servers import Redis, cluster, free_port, until
+from tests.rig.web import urlset
+
+
+@pytest.fixture
+def site(loopback):
+    return loopback({"/sitemap.xml": urlset("/a")})
+
+
+def test_acl_user_over_tls(site, tmp_path):
+    authority, port, pem = trustme.CA(), free_port(), tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    tls = "--tls-port", str(port), "--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"
+    with Redis(*tls) as server:
+        rules = ["on", ">s3cret", "~harvester:*", "~rq:*", "+@all", "-@dangerous"]
+        server.client.execute_command("ACL", "SETUSER", "crawler", *rules)
+        server.client.execute_command("ACL", "SETUSER", "default", "off")
+        url = f"rediss://crawler:s3cret@127.0.0.1:{port}?ssl_ca_certs={tmp_path}/ca.pem"
+        assert rows(harvester("harvest", site.root, "--json", "--redis", url).stdout)[0]["urls"] == 1
+        assert len(rows(harvester("changes", "--group", "g", "--redis", url).stdout)) == 1
+        refused = harvester("status", "--redis", url.replace("s3cret", "wr0ng"))
+        assert refused.returncode == 2 and "password" in refused.stderr and "wr0ng" not in refused.stderr
+
+
+def test_sites_on_a_cluster_with_a_password_and_workers_that_know_only_the_queue(new_fleet, web, monkeypatch):
+    monkeypatch.delenv("TEST_STORE", raising=False)
+    fleet, many = new_fleet(), [web.site().shards(a=urlset("/a")) for _ in range(30)]
+    fleet.worker()
+    until(lambda: fleet.redis.client.exists("rq:workers"))
+    with cluster() as nodes:
+        for node in nodes:
+            node.client.config_set("requirepass", "s3cret")
+        store = nodes[0].url.replace("//", "//:s3cret@")
+        done = fleet.command("harvest", *(site.root for site in many), "--store", store, "--workers", 0)
+        assert done.returncode == 0
+        assert len(fleet.command("urls", "--all").stdout.split()) == 30
+        assert all(node.client.keys("*:urls") for node in nodes) and not fleet.redis.client.keys("*:urls")
+        assert "is a cluster" in harvester("status", "--redis", store).stderr
+        with Redis() as elsewhere:
+            assert "copy it there first" in fleet.command("status", "--store", elsewhere.url).stderr
+
+
+def test_newer_format_is_refused_and_left_untouched(site):
+    with Redis() as server:
+        server.client.set("harvester:format", 2)
+        for command in (["harvest", site.root], ["add", site.root], ["worker"], ["changes", "--group", "g"]):
+            done = harvester(*command, "--redis", server.url)
+            assert done.returncode == 2 and "format 2" in done.stderr
+        assert server.client.keys() == ["harvester:format"]
+
+
+def test_server_that_evicts_gets_a_warning():
+    with Redis("--maxmemory-policy", "allkeys-lru") as server:
+        done = harvester("status", "--redis", server.url)
+        assert done.returncode == 0 and "noeviction" in done.stderr
+
+
+def test_connection_and_scripts_come_back_after_a_restart():
+    with Redis() as redis:
+        server = Server.connect(redis.url)
+        redis.kill()
+        with pytest.raises(StoreError, match="cannot reach"):
+            server.call("PING")
+        redis.start()
+        assert server.script("sites", "harvester:{s}:", "progress") == [0, 0, 0]  # the restart forgot the script

@@ -1,0 +1,96 @@
+import os
+import signal
+import subprocess
+import threading
+
+import psutil
+
+from benchmarks import chaos
+from harvester.store import fleet as fleets
+from harvester.store import sites
+from tests.rig.events import Events
+from tests.rig.fleet import codes, rows
+from tests.rig.servers import until
+from tests.rig.web import Reply, in_turn, urlset
+
+SHORT_LEASE = {"HARVESTER_LEASE_SECONDS": "1.5"}
+
+
+def summary(fleet, site):
+    return until(lambda: next(sites.history(fleet.store.sites, site.root), None)).summary
+
+
+def test_frozen_worker_loses_its_task_and_its_late_work_is_harmless(new_fleet, web):
+    fleet, go = new_fleet(**SHORT_LEASE), threading.Event()
+    turns = iter([lambda: go.wait(60) and urlset("/stale"), lambda: urlset("/a")])
+    site = web.site({"/sitemap.xml": lambda _: next(turns)()})
+    frozen = fleet.worker()
+    fleet.standing("add", site.root)
+    until(lambda: "/sitemap.xml" in site.asked)
+    os.killpg(frozen.pid, signal.SIGSTOP)
+    go.set()
+    fleet.worker()
+    assert summary(fleet, site).state == "complete"
+    os.killpg(frozen.pid, signal.SIGCONT)
+    frozen.terminate()
+    frozen.wait()
+    assert (fleet.pages(site), len(Events(fleet, "g").read())) == (["/a"], 1)
+    until(lambda: not fleet.leftovers())
+
+
+def test_slow_download_keeps_its_lease(new_fleet, web):
+    fleet, site = new_fleet(HARVESTER_LEASE_SECONDS="2"), web.site({"/sitemap.xml": Reply(urlset("/a"), delay=5)})
+    fleet.worker()
+    fleet.standing("add", site.root)
+    assert (summary(fleet, site).urls, site.asked.count("/sitemap.xml")) == (1, 1)
+
+
+def test_job_that_keeps_killing_its_worker_becomes_a_problem(new_fleet, web):
+    def poison(_request):
+        for child in psutil.Process(worker.pid).children():
+            child.kill()
+        return 500
+
+    fleet = new_fleet(**SHORT_LEASE)
+    worker, site = fleet.worker(), web.site().shards(poison=poison, innocent=Reply(urlset("/a"), delay=0.5))
+    fleet.standing("add", site.root)
+    ended = summary(fleet, site)
+    assert (ended.state, codes(ended), fleet.pages(site)) == ("partial", ["crashed"], ["/a"])
+    assert site.asked.count("/poison.xml") == 5
+
+
+def test_sigterm_drains_within_the_grace_and_hands_back_the_rest(new_fleet, web):
+    fleet, go = new_fleet(HARVESTER_LEASE_SECONDS="600"), threading.Event()
+    site = web.site().shards(soon=lambda _: go.wait(60) and urlset("/a"), stuck=in_turn(Reply(delay=30), urlset("/b")))
+    leaving = fleet.worker("--grace", 2, stderr=subprocess.PIPE)
+    fleet.standing("add", site.root, "--auth", "me:secret", "--header", "X-Key: secret")
+    until(lambda: {"/soon.xml", "/stuck.xml"} <= set(site.asked))
+    leaving.terminate()
+    go.set()
+    log = leaving.communicate()[1]
+    assert (leaving.returncode, fleet.pages(site)) == (0, ["/a"])
+    (line,) = [row for row in rows(log) if row.get("sitemap") == f"{site.root}/soon.xml"]
+    assert (line["site"], line["message"], bool(line["run"]), "secret" in log) == (site.root, "read", True, False)
+    fleet.worker()
+    assert (summary(fleet, site).urls, site.asked.count("/soon.xml")) == (2, 1)
+
+
+def test_work_pauses_while_redis_is_full_and_then_resumes(new_fleet, web):
+    fleet = new_fleet(**SHORT_LEASE)
+    shards = {f"s{n}": urlset(*(f"/{n}/{page}" for page in range(5000))) for n in range(12)}
+    site, worker = web.site().shards(**shards), fleet.worker(stderr=subprocess.PIPE)
+    until(lambda: fleets.workers(fleet.store.queue))
+    servers = [server.client for server in fleet.nodes or [fleet.redis]]
+    for client in servers:
+        client.config_set("maxmemory", client.info("memory")["used_memory"] + 2**21)
+    fleet.standing("add", site.root)
+    assert any("is full; raise its maxmemory" in line for line in worker.stderr)
+    assert "Sites" in fleet.command("status").stdout
+    for client in servers:
+        client.config_set("maxmemory", 0)
+    assert (summary(fleet, site).state, len(Events(fleet, "g").read())) == ("complete", 60_000)
+
+
+def test_chaos():
+    result = chaos.run(chaos.Size(sites=10, pages=2000, faults=14, lease=2, pause=0.8), seed=1)
+    assert result["events"]["changed"] and result["events"]["removed"]
