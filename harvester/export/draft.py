@@ -1,0 +1,124 @@
+"""Writes one host's set where no server shows it, and says what publishing it takes."""
+
+import gzip
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import chain, islice
+from pathlib import Path
+
+import orjson
+
+from harvester.errors import InputError
+from harvester.export import manifest, shards
+from harvester.export.manifest import Manifest
+from harvester.export.settings import Settings, ShardBy
+from harvester.export.spool import Spool
+from harvester.formats import write
+from harvester.model import Child
+
+_ENTRIES_AT_ONCE = 8  # an entry may take megabytes
+
+
+@dataclass
+class Plan:
+    subfolder: str
+    moves: list[str] = field(default_factory=list)
+    """The drafted files, in the order in which they go in."""
+    unlisted: dict[str, str] = field(default_factory=dict)
+    """The digests of earlier exports' files that the set no longer uses."""
+    indexes: list[str] = field(default_factory=list)
+    """Their addresses."""
+    shards: int = 0
+    changed: int = 0
+
+
+class Draft:
+    def __init__(self, settings: Settings, origin: str, output: Path, drafts: Path, subfolder: str) -> None:
+        self._settings, self._origin = settings, origin
+        self._live, self._folder = output / subfolder, drafts / subfolder
+        self._old, self._new = Manifest.read(self._live, settings.stem), Manifest(origin)
+        self._plan = Plan(subfolder)
+
+    def write(self, spool: Spool, now: datetime) -> Plan:
+        plan, new = self._plan, self._new
+        self._folder.mkdir(exist_ok=True)
+        for number, bodies in self._shards(spool):
+            new.shards[str(number)] = self._shard(number, bodies, now)
+        # A file under a new name is seen by nobody yet, so those go first and the rest follow close together.
+        plan.moves.sort(key=lambda name: (self._live / name).exists())
+        plan.shards, plan.changed = len(new.shards), len(plan.moves)
+        plan.moves.append(manifest.file_name(self._settings.stem))
+        self._indexes()
+        plan.unlisted = {
+            name: digest
+            for name, digest in self._old.files.items()
+            if name not in new.files and (self._live / name).exists()
+        }
+        new.files |= plan.unlisted
+        _write(self._folder / manifest.file_name(self._settings.stem), [orjson.dumps(new)], write.TEXT.frame)
+        self._check_way()
+        return plan
+
+    def _shards(self, spool: Spool) -> Iterator[shards.Shard]:
+        room = self._settings.room
+        if self._settings.shard_by is ShardBy.ORDER:
+            return shards.in_order(spool.in_order(self._origin), room)
+        self._new.hashed_to = list(self._settings.limits)
+        earlier = frozenset(self._old.splits) if self._old.hashed_to == self._new.hashed_to else None
+        return shards.ByHash(spool, self._origin, room, earlier, self._new.splits).shards()
+
+    def _shard(self, number: int, bodies: Iterable[bytes], now: datetime) -> tuple[str, str]:
+        """Write a shard, and give its name and its lastmod. One that has not changed keeps both."""
+        settings = self._settings
+        ending = f"-{number}{settings.syntax.extension}{'.gz' * settings.gzip}"
+        undated = settings.stem + ending
+        name = f"{settings.stem}-{now:%Y-%m-%d}{ending}" if settings.dated else undated
+        digest = _write(self._folder / name, bodies, settings.syntax.frame)
+        if last := self._old.shards.get(str(number)):
+            was, lastmod = last
+            if (was != undated) == settings.dated and digest == self._old.files[was] == manifest.digest(
+                self._live / was
+            ):
+                self._new.files[was] = digest
+                return last
+            # A reader that trusts lastmod would miss a change made within the same second.
+            now = max(now, datetime.fromisoformat(lastmod) + timedelta(seconds=1))
+        self._new.files[name] = digest
+        self._plan.moves.append(name)
+        return name, manifest.timestamp(now)
+
+    def _indexes(self) -> None:
+        """An index may not list another, so one that would pass the limits is followed by a second beside it."""
+        address = self._settings.served_at(self._origin, self._plan.subfolder)
+        listed = (self._new.shards[number] for number in sorted(self._new.shards, key=int))
+        children = (write.index_entry(Child(address + name, lastmod)) for name, lastmod in listed)
+        for number, bodies in shards.in_order(children, self._settings.index_room):
+            name = f"{self._settings.stem}-index{number if number > 1 else ''}.xml"
+            self._new.files[name] = _write(self._folder / name, bodies, write.INDEX)
+            self._plan.indexes.append(address + name)
+            if self._new.files[name] != manifest.digest(self._live / name):
+                self._plan.moves.append(name)
+
+    def _check_way(self) -> None:
+        """Find now what would stop publishing half way."""
+        if os.path.lexists(self._live) and not (self._live.is_dir() and os.access(self._live, os.W_OK | os.X_OK)):
+            raise InputError(f"cannot write in {self._live}")
+        for name in self._plan.moves:
+            if (self._live / name).is_dir():
+                raise InputError(f"cannot write {self._live / name}: it is a folder")
+
+
+def _write(path: Path, bodies: Iterable[bytes], frame: write.Frame) -> str:
+    """Write a file through to the disk, and give its digest."""
+    pieces = chain([frame.head], bodies, [frame.foot])
+    with path.open("wb") as file:
+        # No name and no time in the header, and zlib, whose output does not vary with the processor as isal's may.
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix == ".gz" else nullcontext(file) as packed:
+            while some := list(islice(pieces, _ENTRIES_AT_ONCE)):
+                packed.write(b"".join(some))
+        file.flush()
+        os.fsync(file.fileno())
+    return manifest.digest(path) or ""

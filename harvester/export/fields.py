@@ -1,0 +1,121 @@
+"""Checks one entry of the input, in which any field may hold any JSON value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from harvester.formats import urls, values, write
+from harvester.formats.notes import quoted
+from harvester.model import Row
+
+_LONGEST_DATE = 100
+_date = lru_cache(maxsize=4096)(values.lastmod)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """As in a harvest, a bad URL loses its entry, and a bad value loses only itself."""
+
+    base: str | None
+    warn: Callable[[str], None]
+
+    def entry(self, raw: Row) -> Row | None:
+        given = raw.get("url")
+        if not isinstance(given, str):
+            self.warn('left out: it has no "url"')
+            return None
+        if not (url := self._url(given)):
+            hint = "; --base-url gives paths a host" if given.startswith("/") and not self.base else ""
+            self.warn(f"left out: {quoted(given)} is not a web URL{hint}")
+            return None
+        row = {"url": url}
+        for name, value in raw.items():
+            if name in _READERS and (read := self._read(_READERS[name], name, value)) is not None:
+                row[name] = read
+        return row
+
+    def _read(self, reader: Callable[["Fields", Any], Any], name: str, value: Any) -> Any:
+        """A reader gives None for a bad value, and an empty one if there is nothing more to say."""
+        if value is None or value == "":
+            return None
+        if (read := reader(self, value)) is None:
+            shown = (
+                f"(a JSON {'list' if isinstance(value, list) else 'object'})" if _nests(value) else quoted(str(value))
+            )
+            self.warn(f"ignored the {name[:64]} {shown}, which is not valid")
+        return read if read or read == 0 else None
+
+    def _each(self, reader: Callable[["Fields", Any], Any], name: str, items: Any) -> list[Any]:
+        listed = items if isinstance(items, list) else [items]
+        return [read for item in listed if (read := self._read(reader, name, item))]
+
+    def _url(self, value: Any) -> str | None:
+        if not isinstance(value, str):
+            return None
+        return urls.normalize(value, self.base if value.startswith("/") else None)
+
+    def _date(self, value: Any) -> str | None:
+        return _date(value) if isinstance(value, str) and len(value) < _LONGEST_DATE else None
+
+    def _text(self, value: Any) -> str | None:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return None if _nests(value) else write.writable(str(value)).strip()
+
+    def _alternates(self, links: Any) -> Row | None:
+        if not isinstance(links, dict):
+            return None
+        named = ((self._text(language), self._read(Fields._url, "alternate", url)) for language, url in links.items())
+        return {language: url for language, url in named if language and url}
+
+    def _image(self, image: Any) -> Row | None:
+        return self._details({"loc": image} if isinstance(image, str) else image)
+
+    def _details(self, given: Any) -> Row | None:
+        """An image, a video or a news story."""
+        if not isinstance(given, dict):
+            return None
+        flat = dict(given)
+        for outer in write.NESTED:
+            if isinstance(flat.get(outer), dict):
+                flat |= {f"{outer}_{inner}": value for inner, value in flat.pop(outer).items()}
+        return {name: read for name, value in self._named(flat).items() if (read := self._detail(name, value))}
+
+    def _detail(self, name: str, value: Any) -> Any:
+        if name in ("tag", "price"):
+            return self._each(Fields._text if name == "tag" else Fields._price, name, value)
+        if name in write.NESTED:
+            return self._read(lambda *_: None, name, value)
+        reader = Fields._url if name.endswith("loc") else Fields._date if name.endswith("_date") else Fields._text
+        return self._read(reader, name, value)
+
+    def _price(self, given: Any) -> Row | None:
+        named = self._named(given if isinstance(given, dict) else {"value": given})
+        price = {name: text for name, value in named.items() if (text := self._read(Fields._text, name, value))}
+        return price if "value" in price else None
+
+    def _named(self, given: Row) -> Row:
+        named = {}
+        for name, value in given.items():
+            if write.NAME.fullmatch(name.lower()):
+                named[name.lower()] = value
+            else:
+                self.warn(f"ignored the field {quoted(name)}, whose name XML does not allow")
+        return named
+
+
+def _nests(value: Any) -> bool:
+    return isinstance(value, list | dict)
+
+
+_READERS: dict[str, Callable[[Fields, Any], Any]] = {
+    "lastmod": Fields._date,
+    "changefreq": lambda _, value: values.changefreq(value) if isinstance(value, str) else None,
+    "priority": lambda _, value: None if _nests(value) else values.priority(str(value)),
+    "alternates": Fields._alternates,
+    "images": lambda fields, items: fields._each(Fields._image, "image", items),
+    "videos": lambda fields, items: fields._each(Fields._details, "video", items),
+    "news": Fields._details,
+    "modified": lambda fields, items: fields._each(Fields._date, "modified date", items),
+}

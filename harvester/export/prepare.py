@@ -1,0 +1,55 @@
+"""Turns clean entries into what the shards will hold: filled in, under each host, and in bytes."""
+
+from collections.abc import Iterable, Iterator
+
+from harvester.errors import InputError
+from harvester.export import estimate, hosts
+from harvester.export.lines import Warn
+from harvester.export.settings import Settings
+from harvester.export.spool import Entry, key_of
+from harvester.formats import urls
+from harvester.formats.notes import quoted
+from harvester.model import Row
+
+_LONGEST_URL = 2047  # sitemaps.org: a <loc> "must be less than 2,048 characters"
+_MOST_NAMES = 100
+
+
+def host_names(rows: Iterable[tuple[int, Row]]) -> set[str]:
+    """The hosts of the pages. With --base-url, a link may name one of them before any page does."""
+    names = set()
+    for _, row in rows:
+        names.add(urls.host(row["url"]))
+        if len(names) > _MOST_NAMES:
+            raise InputError(f"--base-url is for one site's pages, but these are on more than {_MOST_NAMES} hosts")
+    return names
+
+
+def prepared(rows: Iterable[tuple[int, Row]], settings: Settings, names: set[str], warn: Warn) -> Iterator[Entry]:
+    """`names` are the hosts that --base-url replaces, beside its own."""
+    written, room, bases = settings.syntax.entry, settings.room.size, settings.bases
+    names = names.union(map(urls.host, bases))
+    for number, given in rows:
+        _fill(given, settings)
+        for row in [hosts.rebased(given, names, base) for base in bases] if bases else (given,):
+            url, body = row["url"], written(row)
+            origin = urls.origin(url)
+            if not hosts.is_usable(origin):
+                warn(number, f"left out: {quoted(url)} has no valid host name")
+            elif len(url) > _LONGEST_URL:
+                warn(number, f"left out: {quoted(url)} is over the protocol's {_LONGEST_URL:,} characters")
+            elif len(body) > room:
+                warn(number, f"left out: {quoted(url)} takes {len(body):,} bytes, and a shard has room for {room:,}")
+            else:
+                yield origin, key_of(url), row.get("lastmod", ""), len(body), body
+
+
+def _fill(row: Row, settings: Settings) -> None:
+    if (
+        settings.estimate_changefreq
+        and "changefreq" not in row
+        and (word := estimate.changefreq(row.get("modified", ())))
+    ):
+        row["changefreq"] = word
+    if settings.default_priority and "priority" not in row:
+        row["priority"] = estimate.priority(row["url"])

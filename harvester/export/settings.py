@@ -1,0 +1,127 @@
+"""An export's options, and the limits that they come to."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from harvester.errors import InputError
+from harvester.export import hosts
+from harvester.formats import urls, write
+from harvester.formats.document import PROTOCOL_BYTES, PROTOCOL_ENTRIES
+from harvester.formats.notes import quoted
+from harvester.settings import check, option, repeatable
+
+DATE = r"\d{4}-\d\d-\d\d"
+
+# A name that ended in a date would share its shards' names with a dated set.
+_NAME = re.compile(rf"(?!(.*-)?{DATE}$)[a-z0-9][a-z0-9_-]{{0,99}}")
+
+
+class Format(StrEnum):
+    XML = "xml"
+    TEXT = "text"
+
+
+class ShardBy(StrEnum):
+    ORDER = "order"
+    HASH = "hash"
+
+
+class Profile(StrEnum):
+    PROTOCOL = "protocol"
+    SCHOLAR = "scholar"
+
+
+class Limits(NamedTuple):
+    entries: int
+    size: int
+    """Bytes before gzip."""
+
+    def inside(self, frame: write.Frame) -> "Limits":
+        return Limits(self.entries, self.size - frame.size)
+
+
+_PROFILES = {Profile.PROTOCOL: Limits(PROTOCOL_ENTRIES, PROTOCOL_BYTES), Profile.SCHOLAR: Limits(20_000, 5_000_000)}
+_TEXT_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str = option("", "Files", "Name the set, so that several can share a folder.", "NAME")
+    format: Format = option(Format.XML, "Files", "Of the shards. Text keeps only the URLs.")
+    gzip: bool = option(False, "Files", "Compress the shards.")
+    dated: bool = option(False, "Files", "Put the day on which a shard changed in its name.")
+    prune: bool = option(False, "Files", "Delete this set's shards that are no longer listed.")
+
+    sitemap_url: str = option("", "Addresses", "Where the folder is served. Default: the host's root.", "URL|/PATH")
+    base_url: tuple[str, ...] = repeatable("Addresses", "Write the pages under this host, not their own.", "URL")
+
+    shard_by: ShardBy = option(ShardBy.ORDER, "Shards", "With hash, a URL keeps its shard from export to export.")
+    profile: Profile = option(Profile.PROTOCOL, "Shards", "50,000 URLs and 50 MiB (text: 10 MB), or 20,000 and 5 MB.")
+    max_shard_urls: int | None = option(None, "Shards", "URLs in a shard, in place of the profile's.", "N")
+    max_shard_bytes: int | None = option(None, "Shards", "Bytes of a shard, unpacked, likewise.", "BYTES")
+
+    estimate_changefreq: bool = option(False, "Missing values", "Derive it from a line's `modified` dates.")
+    default_priority: bool = option(False, "Missing values", "1.0 for home pages, 0.5 for the rest.")
+
+    def __post_init__(self) -> None:
+        check(self)
+        if self.name and not _NAME.fullmatch(self.name):
+            raise InputError("--name takes up to 100 small letters, digits, - and _, and cannot end in a date")
+        if self.limits.entries > PROTOCOL_ENTRIES:
+            raise InputError(f"--max-shard-urls must be at most the protocol's {PROTOCOL_ENTRIES}")
+        if self.limits.size > PROTOCOL_BYTES:
+            raise InputError(f"--max-shard-bytes must be at most the protocol's {PROTOCOL_BYTES}")
+        if self.room.size < 1:
+            raise InputError(f"--max-shard-bytes must be more than the {self.syntax.frame.size} of an empty shard")
+        for text in self.base_url:
+            if not (url := _address(text)) or url != urls.origin(url) + "/":
+                raise InputError(f"--base-url takes a scheme and a host, like https://example.com, not {quoted(text)}")
+        if not _address(self.sitemap_url or "/", "https://example.com"):
+            raise InputError("--sitemap-url takes a folder's address or path, like https://example.com/maps/ or /maps/")
+
+    @property
+    def stem(self) -> str:
+        """What the names of the set's files start with."""
+        return f"sitemap-{self.name}" if self.name else "sitemap"
+
+    @property
+    def syntax(self) -> write.Syntax:
+        return write.TEXT if self.format is Format.TEXT else write.XML
+
+    @property
+    def limits(self) -> Limits:
+        entries, size = _PROFILES[self.profile]
+        size = min(size, _TEXT_BYTES) if self.format is Format.TEXT else size
+        return Limits(self.max_shard_urls or entries, self.max_shard_bytes or size)
+
+    @cached_property
+    def room(self) -> Limits:
+        """For a shard's entries."""
+        return self.limits.inside(self.syntax.frame)
+
+    @property
+    def index_room(self) -> Limits:
+        return _PROFILES[self.profile].inside(write.INDEX)
+
+    @cached_property
+    def bases(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(urls.origin(url) for url in map(_address, self.base_url) if url))
+
+    def served_at(self, origin: str, subfolder: str) -> str:
+        """The address, with its last slash, of the folder that holds this host's set."""
+        url = (_address(self.sitemap_url or "/", origin) or "").rstrip("/") + "/"
+        if not urls.is_absolute(urls.trim(self.sitemap_url)):
+            return url
+        if urls.origin(url) in self.bases:  # no set may name another's host
+            return hosts.moved(url, origin)
+        return url + hosts.in_url(subfolder) + "/" if subfolder else url
+
+
+def _address(text: str, origin: str | None = None) -> str | None:
+    """The normal form of an address that a file's name can follow. Given an origin, it may be a path."""
+    url = urls.normalize(origin + text if origin and re.match("/(?!/)", text) else text)
+    plain = url and "?" not in url and url.startswith(urls.origin(url) + "/") and hosts.is_usable(urls.origin(url))
+    return url if plain else None

@@ -1,0 +1,60 @@
+"""Which entries go in which file. A file's entries must be used up before the next file is asked for."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from harvester.export.settings import Limits
+from harvester.export.spool import KEY_BYTES, Span, Spool
+
+Shard = tuple[int, Iterator[bytes]]
+"""A file's number, from 1, and its entries."""
+
+_FIRST_FILL = 0.75  # a new hashed shard has room to grow, or the next export would split it
+
+
+def in_order(bodies: Iterable[bytes], room: Limits) -> Iterator[Shard]:
+    """Fill each file to a limit, then start the next."""
+    number, count, size = 1, 0, 0
+
+    def place(body: bytes) -> int:
+        nonlocal number, count, size
+        count, size = count + 1, size + len(body)
+        if count > room.entries or size > room.size:
+            number, count, size = number + 1, 1, len(body)
+        return number
+
+    return groupby(bodies, place)
+
+
+class ByHash(NamedTuple):
+    """Extendible hashing: a shard holds the keys that start with some bits, and splits in two when it overflows.
+
+    One half keeps the shard's number, so a split moves half of one shard and nothing else. Splits are remembered,
+    so that a site which shrinks moves nothing.
+    """
+
+    spool: Spool
+    origin: str
+    room: Limits
+    earlier: frozenset[str] | None
+    """The bits at which the last export split, if it was hashed to the same limits."""
+    splits: list[str]
+    """Receives those of this export."""
+
+    def shards(self, bits: str = "") -> Iterator[Shard]:
+        count, size = self.spool.weigh(self.origin, _span(bits), self.room.entries + 1)
+        is_new = self.earlier is None or (bits != "" and bits[:-1] not in self.earlier)
+        fill = _FIRST_FILL if is_new else 1
+        overflows = count > 1 and (count > self.room.entries * fill or size > self.room.size * fill)
+        if overflows or bits in (self.earlier or ()):
+            self.splits.append(bits)
+            yield from self.shards(bits + "0")
+            yield from self.shards(bits + "1")
+        elif count:
+            yield int(bits[::-1] or "0", 2) + 1, self.spool.in_span(self.origin, _span(bits))
+
+
+def _span(bits: str) -> Span:
+    least, greatest = (int(bits.ljust(8 * KEY_BYTES, digit), 2).to_bytes(KEY_BYTES) for digit in "01")
+    return least, greatest

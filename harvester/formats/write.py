@@ -1,0 +1,149 @@
+"""Entries to bytes. What is written here, `sitemap.py` reads back the same."""
+
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from harvester.model import Child, Row
+
+_ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # XML 1.0, 2.2: not even as references
+_SPECIAL = re.compile("[&<>\"'\t\n\r]")  # a parser changes white space that is not a reference (2.11, 3.3.3)
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;"}
+_NAME_START = (
+    "A-Z_a-z\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0370-\u037d\u037f-\u1fff\u200c\u200d\u2070-\u218f\u2c00-\u2fef"
+    "\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd\U00010000-\U000effff"
+)
+NAME = re.compile(f"(?!xmlns$)[{_NAME_START}][{_NAME_START}0-9.\xb7\u0300-\u036f\u203f\u2040-]*")
+"""What an element or an attribute may be called (XML 1.0, 2.3)."""
+
+# Each of Google's schemas is a sequence, so these are in its order.
+_ELEMENTS = {
+    "image": "loc caption geo_location title license",
+    "video": """thumbnail_loc title description content_loc player_loc duration expiration_date rating
+        content_segment_loc view_count publication_date tag category family_friendly restriction gallery_loc price
+        requires_subscription uploader tvshow platform live id""",
+    "news": "publication access genres publication_date title keywords stock_tickers",
+}
+NESTED = {
+    "publication": ("name", "language"),
+    "tvshow": ("show_title", "video_type", "episode_title", "season_number", "episode_number", "premier_date"),
+}
+_ORDER = {extension: tuple(names.split()) for extension, names in _ELEMENTS.items()}
+_MOST_ATTRIBUTES = 16
+
+_PROLOG = '<?xml version="1.0" encoding="UTF-8"?>\n'
+_XMLNS = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
+_EXTENSIONS = (
+    'xmlns:xhtml="http://www.w3.org/1999/xhtml"'
+    ' xmlns:image="http://www.google.com/schemas/sitemap-image/1.1"'
+    ' xmlns:video="http://www.google.com/schemas/sitemap-video/1.1"'
+    ' xmlns:news="http://www.google.com/schemas/sitemap-news/0.9"'
+)
+
+
+class Frame(NamedTuple):
+    """What stands before and after a file's entries."""
+
+    head: bytes
+    foot: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.head) + len(self.foot)
+
+
+class Syntax(NamedTuple):
+    extension: str
+    frame: Frame
+    entry: Callable[[Row], bytes]
+
+
+def xml_entry(row: Row) -> bytes:
+    """A clean entry as a `<url>`, on one line."""
+    text = f"<url><loc>{_escaped(row['url'])}</loc>"
+    if "lastmod" in row:
+        text += f"<lastmod>{row['lastmod']}</lastmod>"
+    if "changefreq" in row:
+        text += f"<changefreq>{row['changefreq']}</changefreq>"
+    if "priority" in row:
+        text += f"<priority>{_decimal(row['priority'])}</priority>"
+    if "alternates" in row:
+        for language, url in sorted(row["alternates"].items()):
+            text += f'<xhtml:link rel="alternate" hreflang="{_escaped(language)}" href="{_escaped(url)}"/>'
+    for image in row.get("images", ()):
+        text += _extension("image", image)
+    for video in row.get("videos", ()):
+        text += _extension("video", video)
+    if "news" in row:
+        text += _extension("news", row["news"])
+    return f"{text}</url>\n".encode()
+
+
+def text_entry(row: Row) -> bytes:
+    return f"{row['url']}\n".encode()
+
+
+def index_entry(child: Child) -> bytes:
+    lastmod = f"<lastmod>{child.lastmod}</lastmod>" if child.lastmod else ""
+    return f"<sitemap><loc>{_escaped(child.url)}</loc>{lastmod}</sitemap>\n".encode()
+
+
+XML = Syntax(".xml", Frame(f"{_PROLOG}<urlset {_XMLNS} {_EXTENSIONS}>\n".encode(), b"</urlset>\n"), xml_entry)
+TEXT = Syntax(".txt", Frame(b"", b""), text_entry)
+INDEX = Frame(f"{_PROLOG}<sitemapindex {_XMLNS}>\n".encode(), b"</sitemapindex>\n")
+
+
+def writable(text: str) -> str:
+    """The text without the characters that XML cannot hold. Those that part words, such as a form feed, are spaces."""
+    return text if text.isprintable() else _ILLEGAL.sub(lambda found: " " * found[0].isspace(), text)
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(_reference, writable(text))
+
+
+def _reference(found: re.Match[str]) -> str:
+    return _ENTITIES.get(found[0]) or f"&#{ord(found[0])};"
+
+
+@lru_cache(maxsize=256)
+def _decimal(number: float) -> str:
+    """The schema's decimals have no exponent."""
+    return f"{Decimal(repr(number)):f}"
+
+
+def _extension(prefix: str, details: Row) -> str:
+    """Unfolds the `outer_inner` names. Those that the schema lacks come last, so that no stored value is lost."""
+    left, text = dict(sorted(details.items())), ""
+    for name in _ORDER[prefix]:
+        if name in NESTED:
+            inner = "".join(_take(prefix, part, f"{name}_{part}", left) for part in NESTED[name])
+            text += inner and f"<{prefix}:{name}>{inner}</{prefix}:{name}>"
+        elif name in left:
+            text += _take(prefix, name, name, left)
+    for name in list(left):
+        text += _take(prefix, name, name, left)
+    return f"<{prefix}:{prefix}>{text}</{prefix}:{prefix}>"
+
+
+def _take(prefix: str, name: str, key: str, left: Row) -> str:
+    """Write the value under `key`, and remove it and its attributes from `left`."""
+    if (value := left.pop(key, None)) is None:
+        return ""
+    tag = f"{prefix}:{name}"
+    if name == "tag":
+        return "".join(_element(tag, item, ()) for item in value)
+    if name == "price":
+        return "".join(
+            _element(tag, item["value"], sorted(pair for pair in item.items() if pair[0] != "value")) for item in value
+        )
+    start = key + "_"
+    own = [other for other in left if other.startswith(start) and NAME.fullmatch(other[len(start) :])]
+    return _element(tag, value, [(other[len(start) :], left.pop(other)) for other in own[:_MOST_ATTRIBUTES]])
+
+
+def _element(tag: str, text: str, attributes: Iterable[tuple[str, str]]) -> str:
+    written = "".join(f' {name}="{_escaped(value)}"' for name, value in attributes)
+    return f"<{tag}{written}>{_escaped(text)}</{tag}>"
