@@ -5,9 +5,11 @@ import signal
 import sys
 from pathlib import Path
 
-from benchmarks import BenchmarkError, readers, report, workloads
+from benchmarks import BenchmarkError, export, readers, report, workloads
 from benchmarks.results import Results
-from benchmarks.workloads import LONG, USUAL, Plan
+from benchmarks.workloads import USUAL, Plan
+
+LONG = (*workloads.LONG, "export")
 
 
 def main() -> None:
@@ -23,6 +25,8 @@ def main() -> None:
             raise BenchmarkError(f"{readers.COMMAND} is missing: run `pip install -e '.[bench]'`")
         setting = report.setting(plan)
         workloads.run(plan, results)
+        if "export" in plan.names:
+            export.run(plan.repeat, results)
     except BenchmarkError as error:
         sys.exit(f"benchmarks: {error}")
     except KeyboardInterrupt:

@@ -14,7 +14,22 @@ from harvester.cli import options
 from harvester.cli.terminal import say
 from harvester.errors import HarvesterError
 
-COMMANDS = ("demo", "harvest", "urls", "parse", "status", "changes", "feed", "add", "remove", "scheduler", "worker")
+COMMANDS = (
+    "demo",
+    "harvest",
+    "urls",
+    "parse",
+    "check",
+    "status",
+    "changes",
+    "feed",
+    "add",
+    "remove",
+    "scheduler",
+    "worker",
+    "serve",
+    "export",
+)
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130

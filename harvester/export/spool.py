@@ -26,18 +26,17 @@ _SCHEMA = """
     PRAGMA cache_size = -32000;
     CREATE TABLE entries (origin TEXT, key BLOB, lastmod TEXT, size INTEGER, body BLOB);
 """
-_DROP_DUPLICATES = """
-    DELETE FROM entries WHERE rowid IN (
-        SELECT entries.rowid
-        FROM (
-            SELECT origin, key, (
-                SELECT rowid FROM entries WHERE origin = listed.origin AND key = listed.key
-                ORDER BY lastmod DESC, rowid LIMIT 1
-            ) AS best
-            FROM entries AS listed GROUP BY origin, key HAVING count(*) > 1
-        ) AS repeated CROSS JOIN entries USING (origin, key)
-        WHERE entries.rowid != best
-    )
+_FIND_DUPLICATES = """
+    CREATE TABLE duplicates AS
+    SELECT entries.rowid AS id
+    FROM (
+        SELECT origin, key, (
+            SELECT rowid FROM entries WHERE origin = listed.origin AND key = listed.key
+            ORDER BY lastmod DESC, rowid LIMIT 1
+        ) AS best
+        FROM entries AS listed GROUP BY origin, key HAVING count(*) > 1
+    ) AS repeated CROSS JOIN entries USING (origin, key)
+    WHERE entries.rowid != best
 """
 _IN_SPAN = "FROM entries WHERE origin = ? AND key BETWEEN ? AND ?"
 
@@ -53,7 +52,9 @@ class Spool:
         database.executescript(_SCHEMA)
         listed = database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", entries).rowcount
         self._run("CREATE INDEX by_key ON entries (origin, key, lastmod, size)")
-        self.duplicates = self._run(_DROP_DUPLICATES).rowcount
+        self._run(_FIND_DUPLICATES)
+        duplicates = self._run("SELECT id FROM duplicates ORDER BY id")  # one DELETE would hold them all in memory
+        self.duplicates = database.executemany("DELETE FROM entries WHERE rowid = ?", duplicates).rowcount
         self.urls = listed - self.duplicates
         self._run("CREATE INDEX by_order ON entries (origin)")
         self.sets: int = self._run("SELECT count(*) FROM (SELECT DISTINCT origin FROM entries)").fetchone()[0]
