@@ -1,3 +1,46 @@
 """Harvester: every URL that a site's sitemaps list, and what changed since last time."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Child",
+    "Client",
+    "Entry",
+    "Event",
+    "HarvesterError",
+    "InputError",
+    "Problem",
+    "ProblemWarning",
+    "ReadError",
+    "Sitemap",
+    "StoreError",
+    "Summary",
+    "WaitError",
+    "entries",
+    "parse",
+    "urls",
+    "urls_by_sitemap",
+]
+
+# Each name is imported on first use, from the first of these that has it: only `Client` loads redis.
+_HOMES = ("model", "errors", "api", "client")
+
+if TYPE_CHECKING:
+    from harvester.api import Sitemap, entries, parse, urls, urls_by_sitemap
+    from harvester.client import Client
+    from harvester.errors import HarvesterError, InputError, ProblemWarning, ReadError, StoreError, WaitError
+    from harvester.model import Child, Entry, Event, Problem, Summary
+else:
+
+    def __getattr__(name):
+        for home in _HOMES if name in __all__ else ():
+            if value := getattr(import_module(f"harvester.{home}"), name, None):
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module 'harvester' has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,4 +1,8 @@
-"""What Harvester raises. Trouble with a site is not an exception: it is a `Problem` in the run's summary."""
+"""What Harvester raises. Trouble with a site is a `Problem` in the run's summary, which only the library raises."""
+
+from collections.abc import Sequence
+
+from harvester.model import Problem
 
 
 class HarvesterError(Exception):
@@ -7,6 +11,22 @@ class HarvesterError(Exception):
 
 class InputError(HarvesterError):
     """A root, an option or a local file cannot be used."""
+
+
+class ReadError(HarvesterError):
+    """A site or a file could not be read; or, with `strict`, not all of it."""
+
+    def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
+        super().__init__(message)
+        self.problems = list(problems)
+
+
+class ProblemWarning(ReadError, UserWarning):
+    """Something was read, and there were problems. A warnings filter can make it an error."""
+
+
+class WaitError(HarvesterError):
+    """A run did not end in the time allowed. It goes on in the fleet."""
 
 
 class StoreError(HarvesterError):

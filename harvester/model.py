@@ -87,6 +87,29 @@ class Child(NamedTuple):
     guess: bool = False
 
 
+class Entry(NamedTuple):
+    """One listing of a page, as the library gives it. `lastmod` is UTC, such as `2026-05-10T09:33:30Z`."""
+
+    url: str
+    sitemap: str
+    lastmod: str | None = None
+    changefreq: str | None = None
+    priority: float | None = None
+    alternates: dict[str, str] | None = None
+    images: list[Row] | None = None
+    videos: list[Row] | None = None
+    news: Row | None = None
+
+
+class Event(NamedTuple):
+    """What happened to an entry of a site, as the library gives it. `id` is the same on redelivery."""
+
+    id: str
+    op: Op
+    site: str
+    entry: Entry
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     """What one run of one site came to."""

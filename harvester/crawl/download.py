@@ -83,7 +83,8 @@ def _hop(
     try:
         headers = _headers(step, trail, validators)
         guard = _guard(step.site, options.allow_network)
-        response = fetch.get(trail.url, headers, options, guard, most=most, seconds=options.timeout - trail.seconds)
+        left = options.timeout - trail.seconds
+        response = fetch.get(trail.url, headers, options, guard, most=most, seconds=left, send=step.send)
         outcome, status, size = response.cut.code.value if response.cut else "ok", response.status, response.body.tell()
         pause = max(delay, delay_after(response), retry.pause(response))
         return response

@@ -1,12 +1,15 @@
 """What a step needs from whoever runs it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from harvester.crawl.records import Home, Part, RobotsCopy, Task
 from harvester.crawl.roots import Site
 from harvester.formats.batch import Batch
+from harvester.formats.document import Document
 from harvester.settings import Options
+from harvester.web.fetch import Send, send_pooled
 
 
 class Wait(Exception):
@@ -58,3 +61,7 @@ class Step:
     home: Home
     task: Task
     driver: Driver
+    send: Send = send_pooled
+    document: Callable[..., Document] = Document
+    distinct: bool = True
+    """Whether a batch lists each URL once by the time that the driver is given it to keep."""

@@ -96,7 +96,7 @@ def _parse(step: Step, previous: Record, response: Response, rules: str) -> tupl
     if response.cut:
         notes.lose(response.cut.code, str(response.cut))
     try:
-        document = Document(
+        document = step.document(
             response.body, step.options, notes, address=response.url, site=step.site.name, charset=response.charset
         )
         if document.size > _BIG:
@@ -141,7 +141,8 @@ def _take(step: Step, document: Document, response: Response, notes: Notes) -> t
         batch, named_like_sitemaps = scope.split_guesses(batch)
         if len(guesses) <= options.max_sitemaps:
             guesses += named_like_sitemaps
-        if batch and scope.is_included(sitemap, options) and (batch := pages.select(batch, notes).distinct()):
+        if batch and scope.is_included(sitemap, options) and (batch := pages.select(batch, notes)):
+            batch = batch.distinct() if step.distinct else batch
             part = step.driver.keep(sitemap, batch)
             parts += [part] if part else []
             refused += len(batch) - (part.entries if part else 0)

@@ -6,7 +6,7 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from tempfile import SpooledTemporaryFile
@@ -72,25 +72,47 @@ class Response:
         return max(0, until - (self.date("Date") or time.time())) if until else 0
 
 
-def get(url: str, headers: Mapping[str, str], options: Options, guard: Guard, *, most: int, seconds: float) -> Response:
+Send = Callable[[str, Mapping[str, str], Options, float], urllib3.BaseHTTPResponse]
+"""Sends the request of `pools.attempt`, given its URL, headers, options and idle timeout. The body is left unread."""
+
+
+def send_pooled(url: str, headers: Mapping[str, str], options: Options, timeout: float) -> urllib3.BaseHTTPResponse:
+    guard, _, host, port = pools.attempt.get()
+    proxy = pools.proxy_for(url)
+    if proxy and not guard.allows_unresolved(host, port):
+        raise pools.BlockedError(host)
+    return pools.pools_for(url, options, proxy).urlopen(
+        "GET",
+        url,
+        headers=headers,
+        timeout=timeout,
+        retries=False,
+        redirect=False,
+        preload_content=False,
+        decode_content=False,
+    )
+
+
+def get(
+    url: str,
+    headers: Mapping[str, str],
+    options: Options,
+    guard: Guard,
+    *,
+    most: int,
+    seconds: float,
+    send: Send = send_pooled,
+) -> Response:
     """Request `url`, following no redirect. At most `most` bytes are read, in at most `seconds`."""
-    origin, host, port = urls.origin(url), urls.host(url), urls.port(url)
     began = time.time()
     with Deadline(seconds) as deadline:
         try:
-            proxy = pools.proxy_for(url)
-            if proxy and not guard.allows_unresolved(host, port):
-                raise pools.BlockedError(host)
-            pools.attempt.set(pools.Attempt(guard, deadline, host, port))
-            raw = pools.pools_for(url, options, proxy).urlopen(
-                "GET",
-                f"{origin}/{url.split('/', 3)[3]}",
-                headers={"User-Agent": options.user_agent, "Accept": "*/*", "Accept-Encoding": "gzip", **headers},
-                timeout=float(max(0.001, min(options.idle_timeout, seconds))),
-                retries=False,
-                redirect=False,
-                preload_content=False,
-                decode_content=False,
+            pools.attempt.set(pools.Attempt(guard, deadline, urls.host(url), urls.port(url)))
+            raw = send(
+                f"{urls.origin(url)}/{url.split('/', 3)[3]}",
+                {"User-Agent": options.user_agent, "Accept": "*/*", "Accept-Encoding": "gzip", **headers},
+                options,
+                float(max(0.001, min(options.idle_timeout, seconds))),
             )
         except _TROUBLE as error:
             raise _translated(error, url, deadline, options) from None

@@ -5,7 +5,12 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Self
+
+called_off: ContextVar[Callable[[], bool]] = ContextVar("called_off", default=lambda: False)
+"""Once this says so, the thread's download has no time left, whatever its deadline."""
 
 _watched: set["Deadline"] = set()
 _watching_in = 0  # the process whose watchdog runs; a forked child needs its own
@@ -18,10 +23,11 @@ class Deadline:
         self.at = time.monotonic() + seconds
         self.socket: socket.socket | None = None
         self.struck = False
+        self._called_off = called_off.get()
 
     @property
     def left(self) -> float:
-        return self.at - time.monotonic()
+        return 0 if self._called_off() else self.at - time.monotonic()
 
     def __enter__(self) -> Self:
         global _watching_in

@@ -1,0 +1,215 @@
+"""The library: a site's sitemaps, read in this process. docs/library.md is its manual."""
+
+import io
+import os
+import shutil
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, repeat
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Literal, Unpack, cast
+
+from harvester.crawl.records import Plan
+from harvester.errors import InputError, ProblemWarning, ReadError
+from harvester.formats.batch import Batch
+from harvester.formats.document import Document
+from harvester.formats.notes import Notes, UnreadableError, quoted
+from harvester.formats.urls import normalize
+from harvester.local.keywords import OptionKeywords, options_of, seconds_of, site_of
+from harvester.local.run import Read, Run
+from harvester.model import Child, Code, Entry, Problem, State
+from harvester.settings import Options
+from harvester.web.fetch import send_pooled
+
+if TYPE_CHECKING:
+    import requests
+
+_PARALLELISM = 4
+_CALLBACKS = ("sitemap_filter", "on_sitemap", "on_problem")
+
+
+class Keywords(OptionKeywords, total=False):
+    parallelism: int
+    session: "requests.Session | None"
+    deadline: float | None
+    strict: bool
+    sitemap_filter: Callable[[list[Child]], Iterable[Child]] | None
+    on_sitemap: Callable[[str, list[Entry]], object] | None
+    on_problem: Callable[[Problem], object] | None
+
+
+@dataclass(frozen=True)
+class Sitemap:
+    """One parsed file. An index has children; the other kinds have entries."""
+
+    kind: Literal["urlset", "index", "text", "rss", "atom"]
+    entries: list[Entry]
+    children: list[Child]
+    problems: list[Problem]
+
+
+def urls(root: str, **keywords: Unpack[Keywords]) -> list[str]:
+    """The URLs that a site or a start sitemap lists, each once."""
+    found: dict[str, None] = {}
+    with closing(_harvest(root, keywords)) as batches:
+        for _, batch in batches:
+            found.update(dict.fromkeys(batch.urls))
+    return list(found)
+
+
+def urls_by_sitemap(root: str, **keywords: Unpack[Keywords]) -> dict[str, list[str]]:
+    """For each file that lists pages, its URLs, each once."""
+    found: dict[str, list[str]] = {}
+    with closing(_harvest(root, keywords)) as batches:
+        for sitemap, batch in batches:
+            found.setdefault(sitemap, []).extend(batch.urls)
+    return {sitemap: list(dict.fromkeys(listed)) for sitemap, listed in found.items()}
+
+
+def entries(root: str, **keywords: Unpack[Keywords]) -> Generator[Entry, None, None]:
+    """Every listing, duplicates included, in bounded memory. Fetching starts with the first and stops on `close()`."""
+    batches = _harvest(root, keywords)  # bad input raises here, not at the first entry
+
+    def each() -> Generator[Entry, None, None]:
+        with closing(batches):
+            for sitemap, batch in batches:
+                yield from as_entries(sitemap, batch)
+
+    return each()
+
+
+def parse(
+    source: bytes | str | os.PathLike[str] | IO[bytes] | IO[str],
+    *,
+    base: str | None = None,
+    strict: bool = False,
+    on_problem: Callable[[Problem], object] | None = None,
+    max_bytes: int = Options.max_bytes,
+    max_gzip_layers: int = Options.max_gzip_layers,
+    max_sitemaps: int = Options.max_sitemaps,
+    max_url_length: int = Options.max_url_length,
+) -> Sitemap:
+    """Parse one sitemap or feed: its bytes, its path, or an open file. `base` is its address, for relative URLs."""
+    limits = {"max_bytes": max_bytes, "max_gzip_layers": max_gzip_layers}
+    options = options_of(limits | {"max_sitemaps": max_sitemaps, "max_url_length": max_url_length})
+    address = normalize(base) if isinstance(base, str) else None
+    if base is not None and not address:
+        raise InputError(f"base must be an http(s) address, not {quoted(str(base))}")
+    name = address or (os.fspath(source) if isinstance(source, str | os.PathLike) else "")
+    notes = Notes()
+    with _opened(source) as body:
+        try:
+            document = Document(body, options, notes, address=address)
+            found = [entry for batch in document for entry in as_entries(name, batch)]
+        except UnreadableError as error:
+            raise ReadError(f"{name or 'the source'}: {error}", [Problem(name, error.code, str(error))]) from None
+    problems = notes.problems(name)
+    if not notes.whole:  # any other problem has lost nothing that the result does not show
+        _report(name or "the source", State.PARTIAL, problems, strict, on_problem, callers=1)
+    elif on_problem:
+        _report(name, State.COMPLETE, problems, strict, on_problem, callers=1)
+    return Sitemap(cast("Literal['urlset']", document.kind), found, document.children, problems)
+
+
+def as_entries(sitemap: str, batch: Batch) -> Iterator[Entry]:
+    """No Python code runs for an entry: `Entry(...)` would take three times as long."""
+    columns = [batch.columns.get(name) or repeat(None) for name in Entry._fields[2:]]
+    return map(partial(tuple.__new__, Entry), zip(batch.urls, repeat(sitemap), *columns))
+
+
+def _harvest(root: str, keywords: Keywords) -> Generator[tuple[str, Batch], None, None]:
+    site, options = site_of(root), options_of(keywords, sorted(Keywords.__optional_keys__))
+    parallelism, deadline = keywords.get("parallelism", _PARALLELISM), seconds_of("deadline", keywords.get("deadline"))
+    if type(parallelism) is not int or parallelism < 1:
+        raise InputError(f"parallelism must be a whole number of at least 1, not {parallelism!r}")
+    for name in _CALLBACKS:
+        if not (keywords.get(name) is None or callable(keywords.get(name))):
+            raise InputError(f"{name} must be a function")
+    send = send_pooled
+    if (session := keywords.get("session")) is not None:
+        from harvester.web.session import adopt  # requests is slow to import, and this caller has paid for that
+
+        send, options = adopt(session, options)  # type: ignore[assignment]
+    return _batches(partial(Run, Plan.of(site, options), parallelism, deadline, send), keywords)
+
+
+def _batches(start: Callable[[], Run], keywords: Keywords) -> Generator[tuple[str, Batch], None, None]:
+    """The callbacks are called from here, and so in the caller's own thread."""
+    run = start()
+    with closing(run.reads()) as reads:
+        for read in reads:
+            sitemap = read.task.key
+            if on_sitemap := keywords.get("on_sitemap"):
+                on_sitemap(sitemap, list(chain.from_iterable(as_entries(sitemap, batch) for batch in read.batches())))
+            if read.follow and (choose := keywords.get("sitemap_filter")):
+                _filter(read, choose)
+            for batch in read.batches():
+                yield sitemap, batch
+    site, found = run.plan.site.name, run.survey()
+    problems = found.problems
+    if found.state is State.NO_SITEMAP:
+        problems = [Problem(site, Code.NOT_FOUND, "no sitemap was found; if you know of one, give its address")]
+    _report(site, found.state, problems, keywords.get("strict", False), keywords.get("on_problem"), callers=2)
+
+
+def _filter(read: Read, choose: Callable[[list[Child]], Iterable[Child]]) -> None:
+    tasks = {task.key: task for task in read.follow}
+    answer = choose([child for child in read.record.children if child.url in tasks])
+    chosen = [getattr(child, "url", "") for child in answer] if isinstance(answer, Iterable) else [""]
+    if not tasks.keys() >= set(chosen):
+        raise InputError("sitemap_filter must return some of the children that it was given")
+    read.follow = [tasks[url] for url in chosen]
+
+
+def _report(
+    name: str,
+    state: State,
+    problems: Sequence[Problem],
+    strict: bool,
+    on_problem: Callable[[Problem], object] | None,
+    *,
+    callers: int,
+) -> None:
+    """`callers` counts the frames between this one and the user's, at whose line a warning should point."""
+    if not problems:
+        return
+    verdict = {State.FAILED: "could not be read", State.PARTIAL: "was read in part"}.get(state, "has problems")
+    shown = (
+        f"{one.message} ({one.code}{f' in {one.sitemap}' * (one.sitemap not in ('', name))})" for one in problems[:3]
+    )
+    message = f"{name} {verdict}: {' | '.join(shown)}" + f" | and {len(problems) - 3:,} more" * (len(problems) > 3)
+    if state is State.FAILED or (strict and state is State.PARTIAL):
+        raise ReadError(message, problems)
+    if on_problem is None:
+        return warnings.warn(ProblemWarning(message, problems), stacklevel=callers + 2)
+    for problem in problems:
+        on_problem(problem)
+
+
+@contextmanager
+def _opened(source: object) -> Iterator[IO[bytes]]:
+    """The source, in a form that can be read twice. A caller's file is read from where it stands, and left open."""
+    if isinstance(source, io.TextIOBase):  # the mark outranks whatever encoding the text declares
+        source = source.read().removeprefix("\ufeff").encode("utf-8-sig", "replace")
+    if isinstance(source, bytes | bytearray | memoryview):
+        yield io.BytesIO(source)
+        return
+    if isinstance(source, str) and source.lstrip().startswith(("<", "http://", "https://")):
+        raise InputError("parse takes a string for a path: give a sitemap's text as bytes, or its address to entries()")
+    with TemporaryFile() as copy:
+        try:
+            if isinstance(source, str | os.PathLike):
+                with open(source, "rb") as file:
+                    shutil.copyfileobj(file, copy)
+            elif hasattr(source, "read"):
+                shutil.copyfileobj(source, copy)
+            else:
+                raise InputError(f"parse takes bytes, a path or a file object, not {type(source).__name__}")
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"cannot read {quoted(str(source))}: {getattr(error, 'strerror', None) or error}"
+            ) from None
+        yield copy

@@ -1,0 +1,157 @@
+"""The library's client for a running fleet. It starts no server and no worker."""
+
+import os
+import re
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from datetime import timedelta
+from typing import Self, Unpack
+
+from harvester.api import as_entries
+from harvester.crawl.pace import Schedule
+from harvester.crawl.records import Plan
+from harvester.crawl.roots import Site, merge
+from harvester.errors import InputError, WaitError
+from harvester.follow import Follower
+from harvester.local.keywords import OptionKeywords, options_of, seconds_of, site_of
+from harvester.model import Entry, Event, Op, Summary
+from harvester.store import fleet, registry, runs, sites
+from harvester.store.connect import Store
+from harvester.store.consumer import Consumer, Selection
+from harvester.store.removal import remove_site, remove_start
+
+_POLL_SECONDS = 0.05
+
+
+class Client:
+    """`redis` is the fleet's server, by default HARVESTER_REDIS."""
+
+    def __init__(self, redis: str | None = None) -> None:
+        url = redis or os.environ.get("HARVESTER_REDIS")
+        if not isinstance(url, str) or not url:
+            raise InputError("give the fleet's Redis URL, such as 'redis://localhost', or set HARVESTER_REDIS")
+        self._store = Store.connect(url)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for server in {self._store.queue, self._store.sites}:
+            server.client.close()
+            if pool := getattr(server.client, "connection_pool", None):  # a client leaves open a pool that it was given
+                pool.disconnect()
+
+    def add(
+        self,
+        *roots: str,
+        every: float | timedelta | None = None,
+        at: str | None = None,
+        **options: Unpack[OptionKeywords],
+    ) -> None:
+        """Add sites, due at once and then `every` so many seconds, daily `at` "HH:MM" UTC, or as they change."""
+        chosen = options_of(options, ("every", "at"))
+        plans = [Plan.of(site, chosen) for site in merge(map(site_of, roots))]
+        registry.add(self._store.queue, plans, _schedule(every, at))
+
+    def remove(self, root: str, *, announce: bool = False) -> None:
+        """Remove a site and all that is stored of it, or one start sitemap. `announce` sends `removed` events."""
+        site = site_of(root)
+        if site.discover:
+            remove_site(self._store, self._stored(site), announce=announce)
+        else:
+            remove_start(self._store, self._stored(site), site.starts[0], announce=announce)
+
+    def harvest(self, root: str, *, timeout: float | None = None) -> Summary:
+        """Have the workers run an added site now, with its stored options, and wait for that run."""
+        site, polls = self._stored(site_of(root)), _polls(root, timeout)
+        (standing,) = registry.standings(self._store.queue, [site])
+        if standing is None:
+            raise InputError(f"{site} has not been added; add it first")
+        with Follower(self._store, [standing.plan]) as follower:
+            return next(summary for _ in polls for summary in follower.poll())
+
+    def wait(self, root: str, *, timeout: float | None = None) -> Summary:
+        """Wait for the run that is under way or due. If there is neither, give the last run's summary."""
+        site, polls = self._stored(site_of(root)), _polls(root, timeout)
+        before = next(sites.history(self._store.sites, site), None)
+        while True:
+            next(polls)
+            idle = self._is_idle(site)
+            last = next(sites.history(self._store.sites, site), None)
+            if last is None and idle:
+                raise InputError(f"{site} has had no run, and none is due; add it first")
+            # A run stays active until its events are in the stream.
+            if last and (idle or last != before) and not any(runs.still_active(self._store, [(site, last.run)])):
+                return last.summary
+
+    def urls(self, root: str) -> Iterator[str]:
+        """A site's stored URLs, each once, in bounded memory."""
+        stored = sites.entries(self._store.sites, self._stored(site_of(root)))
+        return (url for _, batch in stored for url in batch.urls)
+
+    def entries(self, root: str) -> Iterator[Entry]:
+        """A site's stored entries, one for each URL, in bounded memory."""
+        stored = sites.entries(self._store.sites, self._stored(site_of(root)))
+        return (entry for sitemap, batch in stored for entry in as_entries(sitemap, batch))
+
+    def changes(
+        self, group: str, *, follow: bool = False, replay: bool = False, site: str | Sequence[str] = ()
+    ) -> Generator[Event, None, None]:
+        """A group's unread events, at least once each. They are acknowledged by asking for those that follow."""
+        if not isinstance(group, str) or not group:
+            raise InputError("give a group's name, under which Harvester remembers how far you have read")
+        roots = [site] if isinstance(site, str) else site
+        selection = Selection(sites=frozenset(name for root in roots for name in _names(site_of(root))))
+        return _events(Consumer(self._store, group, selection), follow, replay)
+
+    def _stored(self, site: Site) -> str:
+        for name in _names(site):
+            if fleet.has(self._store.queue, name):
+                return name
+        raise InputError(f"{site.name} is not in the store; add it first")
+
+    def _is_idle(self, site: str) -> bool:
+        queue = self._store.queue
+        if any(registry.standings(queue, [site])) and (registry.due(queue, site) or 0) <= registry.clock(queue):
+            return False
+        return not sites.progress(self._store.sites, site).left
+
+
+def _names(site: Site) -> list[str]:
+    """A root with no scheme may mean a site that was added over http."""
+    return [site.name, site.name.replace("https:", "http:").removesuffix(":80")] if site.bare else [site.name]
+
+
+def _schedule(every: float | timedelta | None, at: str | None) -> Schedule | None:
+    if at is None:
+        seconds = seconds_of("every", every.total_seconds() if isinstance(every, timedelta) else every)
+        if seconds and seconds < 1:
+            raise InputError("every must be at least 1 second")
+        return Schedule(seconds) if seconds else None
+    if every is not None:
+        raise InputError("give every or at, not both")
+    if not (clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(at))):
+        raise InputError(f"at takes a time of day such as '02:00', not {at!r}")
+    return Schedule(at=int(clock[1]) * 3600 + int(clock[2]) * 60)
+
+
+def _polls(root: str, timeout: float | None) -> Iterator[None]:
+    """Yield now and then, and raise once the time is up."""
+    until = time.monotonic() + (seconds_of("timeout", timeout) or float("inf"))
+    while True:
+        yield
+        if time.monotonic() > until:
+            site = site_of(root).name
+            raise WaitError(f"no run of {site} ended within {timeout:g} s; are a worker and a scheduler running?")
+        time.sleep(_POLL_SECONDS)
+
+
+def _events(consumer: Consumer, follow: bool, replay: bool) -> Generator[Event, None, None]:
+    with closing(consumer.deliveries(follow=follow, replay=replay)) as deliveries:
+        for rows in deliveries:
+            for row in rows:
+                yield Event(row["id"], Op(row["op"]), row["site"], Entry._make(map(row.get, Entry._fields)))

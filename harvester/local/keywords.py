@@ -1,0 +1,109 @@
+"""The command's options as keywords, which no argument parser has checked."""
+
+import difflib
+import math
+import os
+import re
+import ssl
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from harvester.crawl.roots import Site, parse_root
+from harvester.errors import InputError
+from harvester.settings import Options, Scope
+
+
+class OptionKeywords(TypedDict, total=False):
+    """`Options`, for a caller's type checker. A test holds the two to the same names."""
+
+    scope: Literal["site", "directory", "any"]
+    include: str | Sequence[str]
+    exclude: str | Sequence[str]
+    sitemap_include: str | Sequence[str]
+    sitemap_exclude: str | Sequence[str]
+    path: str | Sequence[str]
+    no_guess: bool
+    ignore_robots: bool
+    trust_lastmod: bool
+    force: bool
+    user_agent: str
+    header: str | Sequence[str] | Mapping[str, str]
+    auth: str
+    ca_bundle: str | os.PathLike[str]
+    insecure: bool
+    allow_network: str | Sequence[str]
+    timeout: float
+    idle_timeout: float
+    retries: int
+    per_host: int
+    max_crawl_delay: float
+    max_bytes: int
+    max_robots_bytes: int
+    max_gzip_layers: int
+    max_redirects: int
+    max_depth: int
+    max_sitemaps: int
+    max_urls: int
+    max_url_length: int
+
+
+def site_of(root: str) -> Site:
+    if not isinstance(root, str):
+        raise InputError(f"a root is a string such as 'example.com', not {type(root).__name__}")
+    return parse_root(root)
+
+
+def options_of(keywords: Mapping[str, Any], others: Sequence[str] = ()) -> Options:
+    """`others` are the keywords that are no options, and are passed over."""
+    defaults = {one.name: one.default for one in fields(Options)}
+    values: dict[str, Any] = {}
+    for name, value in keywords.items():
+        if name in defaults:
+            values[name] = _value(name, value, defaults[name])
+        elif name not in others:
+            near = difflib.get_close_matches(name, [*defaults, *others], 1)
+            raise InputError(f"there is no keyword {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+    return Options(**values)
+
+
+def seconds_of(name: str, value: float | None) -> float | None:
+    if value is not None and not (type(value) in (int, float) and 0 < value < math.inf):
+        raise InputError(f"{name} must be a number of seconds above 0, not {value!r}")
+    return value
+
+
+def _value(name: str, value: Any, default: object) -> object:
+    """A message names a type and never a value, which may be a credential."""
+    if name == "scope":
+        if value not in tuple(Scope):
+            raise InputError(f"scope must be 'site', 'directory' or 'any', not {value!r}")
+        return Scope(value)
+    if name == "ca_bundle" and value and isinstance(value, str | os.PathLike):
+        return _certificates(Path(value))
+    if name == "header" and isinstance(value, Mapping):
+        return tuple(f"{key}: {text}" for key, text in value.items())
+    if isinstance(default, tuple):
+        items = [value] if isinstance(value, str) else value
+        if not (isinstance(items, Sequence) and all(isinstance(item, str) for item in items)):
+            raise InputError(f"{name} must be a string or a list of strings")
+        return tuple(items)
+    if type(value) is int and type(default) is float:
+        return float(value)
+    if type(value) is not type(default):
+        raise InputError(f"{name} must be of type {type(default).__name__}, not {type(value).__name__}")
+    return value
+
+
+def _certificates(path: Path) -> str:
+    """Only the certificates: options go to Redis, and a key in the same file must not."""
+    try:
+        text = path.read_text("ascii", "ignore")
+        found = "\n".join(re.findall("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text))
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
+    except (ssl.SSLError, ValueError):
+        raise InputError(f"ca_bundle {path} holds no PEM certificate that can be read") from None
+    except OSError as error:
+        raise InputError(f"cannot read ca_bundle {path}: {error.strerror}") from None
+    return found

@@ -1,0 +1,26 @@
+"""Values that wait for their reader, on disk once there are many."""
+
+import weakref
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import orjson
+
+_IN_MEMORY = 1024 * 1024
+
+
+class Spool:
+    """A parse holds a lock of the whole process, so it writes here and never waits for a slow reader."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, value: object) -> None:
+        self._file.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+
+    def __iter__(self) -> Iterator[Any]:
+        self._file.seek(0)
+        for line in self._file:
+            yield orjson.loads(line)

@@ -1,0 +1,80 @@
+"""Sends requests through a caller's own `requests.Session`, in place of Harvester's pools."""
+
+import io
+import socket
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import requests
+import urllib3
+from urllib3.exceptions import ConnectTimeoutError
+
+from harvester.errors import InputError
+from harvester.settings import Options
+from harvester.web import pools
+from harvester.web.fetch import Send
+
+
+def adopt(session: requests.Session, options: Options) -> tuple[Send, Options]:
+    """A way to send through the session; and the options with its User-Agent, by which robots.txt is then read."""
+    if not isinstance(session, requests.Session):
+        raise InputError(f"session must be a requests.Session, not {type(session).__name__}")
+    if options.insecure or options.ca_bundle:
+        raise InputError("a session checks certificates in its own way; set its `verify`, not insecure or ca_bundle")
+    agent = session.headers.get("User-Agent")
+    if (
+        isinstance(agent, str)
+        and agent != requests.utils.default_user_agent()
+        and options.user_agent == Options.user_agent
+    ):
+        options = replace(options, user_agent=agent)
+    return partial(_send, session), options
+
+
+def _send(
+    session: requests.Session, url: str, headers: Mapping[str, str], _: Options, timeout: float
+) -> urllib3.BaseHTTPResponse:
+    _check_address(session, url)
+    own: Any = session.hooks.get("response") or []
+    hooks = {"response": [*([own] if callable(own) else own), _hide_redirect]}
+    try:
+        response = session.get(url, headers=headers, timeout=timeout, stream=True, allow_redirects=False, hooks=hooks)
+    except requests.ConnectionError as error:
+        if isinstance(reason := getattr(error.args and error.args[0], "reason", None), ConnectTimeoutError):
+            raise pools.ConnectError from reason  # urllib3's class for any failure to connect
+        raise
+    raw = response.raw
+    is_read = getattr(response, "_content_consumed", False)  # by a hook or a cache
+    if is_read or not isinstance(raw, urllib3.HTTPResponse):
+        kept = {k: v for k, v in getattr(raw, "headers", response.headers).items() if k.lower() != "content-length"}
+        body = io.BytesIO(response.content)
+        return urllib3.HTTPResponse(body, kept, response.status_code, preload_content=False, decode_content=False)
+    # The connection has let go of its socket if the server means to close it; the response still has this method of it.
+    watched = getattr(getattr(raw, "_sock_shutdown", None), "__self__", None)
+    pools.attempt.get().deadline.socket = watched if isinstance(watched, socket.socket) else None
+    return raw
+
+
+def _hide_redirect(response: requests.Response, **_: object) -> None:
+    """requests reads the whole body of a redirect even if it is not to follow it. `raw` keeps its own headers."""
+    if hasattr(response.raw, "headers"):
+        response.headers.pop("Location", None)
+
+
+def _check_address(session: requests.Session, url: str) -> None:
+    """The session makes its own connections, so the guard can only look ahead, at what the name resolves to now."""
+    guard, _, host, port = pools.attempt.get()
+    if not guard.allows_unresolved(host, port):
+        raise pools.BlockedError(host)
+    proxies = session.merge_environment_settings(url, {}, None, None, None)["proxies"]
+    if requests.utils.select_proxy(url, proxies):
+        return
+    try:
+        found = socket.getaddrinfo(host.strip("[]").encode(), port, type=socket.SOCK_STREAM)
+    except OSError:
+        return  # an adapter may know the name; if none does, the session fails in the same way
+    for *_, address in found:
+        if not guard.allows(str(address[0]), host, port):
+            raise pools.BlockedError(address[0])
