@@ -5,11 +5,11 @@ import signal
 import sys
 from pathlib import Path
 
-from benchmarks import BenchmarkError, export, readers, report, workloads
+from benchmarks import BenchmarkError, export, library, readers, report, workloads
 from benchmarks.results import Results
 from benchmarks.workloads import USUAL, Plan
 
-LONG = (*workloads.LONG, "export")
+LONG = (*workloads.LONG, *library.NAMES, "export")
 
 
 def main() -> None:
@@ -25,6 +25,7 @@ def main() -> None:
             raise BenchmarkError(f"{readers.COMMAND} is missing: run `pip install -e '.[bench]'`")
         setting = report.setting(plan)
         workloads.run(plan, results)
+        library.run(plan, results)
         if "export" in plan.names:
             export.run(plan.repeat, results)
     except BenchmarkError as error:

@@ -14,6 +14,8 @@ FIELDS = ("url", "lastmod", "changefreq", "priority", "alternates", "images", "v
 MOST = 4000
 """Entries in a batch: few enough that Redis takes one in a few milliseconds, and for Lua's `unpack`."""
 
+_KEPT = (*FIELDS, "line")  # only the audit's batches have the last
+
 Columns = dict[str, list[Any]]
 
 
@@ -25,7 +27,7 @@ class Batch:
     def __init__(self, columns: Columns) -> None:
         self.columns = {
             name: column
-            for name in FIELDS
+            for name in _KEPT
             if (column := columns.get(name)) is not None and (name == "url" or any(v is not None for v in column))
         }
 

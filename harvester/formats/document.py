@@ -32,7 +32,7 @@ class _Format(NamedTuple):
     rows: Callable[[Iterable[repair.Element], Notes], Iterator[Row]]
 
 
-_FORMATS = {
+FORMATS = {
     "urlset": _Format("urlset", sitemap.TAGS, sitemap.rows),
     "sitemapindex": _Format("index", sitemap.TAGS, sitemap.rows),
     "rss": _Format("rss", feed.RSS_TAGS, feed.rows),
@@ -75,7 +75,7 @@ class Document:
         elif markup.is_web_page(head) or _MARKUP.match(urls.trim(head)):
             raise _not_a_sitemap(head)
         else:
-            found = text.read(chain([head], self._texts), self._notes)
+            found = self._text(head)
         cleaner = Cleaner(base, self._site, self._options.max_url_length, self._notes)
         listed, is_sitemap = 0, root is not None
         for columns in found:
@@ -97,12 +97,19 @@ class Document:
             message = f"{listed:,} entries in {self.size:,} bytes; search engines stop at 50,000 or 50 MiB"
             self._notes.add(Code.OVER_PROTOCOL_LIMIT, message)
 
+    def _text(self, head: str) -> Iterator[Columns]:
+        return text.read(chain([head], self._texts), self._notes)
+
     def _xml(self, root: markup.Root, head: str) -> Iterator[Columns]:
-        self.kind, tags, rows = _FORMATS[root.name]
+        self.kind, tags, _ = FORMATS[root.name]
         body = (f"</{root.name}>" if root.empty else "") + head[root.body_at :]
         for piece in markup.pieces(chain([body], self._texts), tags, self._notes):
-            plain = sitemap.plain_columns(piece) if tags is sitemap.TAGS else None
-            yield plain or _parsed(rows(repair.entries(piece, root, tags, self._notes), self._notes))
+            yield self._piece(piece, root, self._notes)
+
+    def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
+        _, tags, rows = FORMATS[root.name]
+        plain = sitemap.plain_columns(piece) if tags is sitemap.TAGS else None
+        return plain or _parsed(rows(repair.entries(piece, root, tags, notes), notes))
 
     def _pages(self, raw: Columns, cleaner: Cleaner) -> Batch:
         """Clean the entries, and set aside those that are children."""

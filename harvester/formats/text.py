@@ -14,6 +14,10 @@ _BREAK = re.compile(r"<br ?/?>", re.I)
 
 
 def read(texts: Iterator[str], notes: Notes) -> Iterator[Columns]:
+    return (absolute(some, notes) for some in split(texts, notes))
+
+
+def split(texts: Iterator[str], notes: Notes) -> Iterator[list[str]]:
     rest = ""
     for text in texts:
         text = rest + text
@@ -23,12 +27,12 @@ def read(texts: Iterator[str], notes: Notes) -> Iterator[Columns]:
         *lines, rest = (text.replace("\r", "\n") if "\r" in text else text).split("\n")
         if len(rest) > _LONGEST_LINE:
             rest = rest[:100] + DAMAGE
-        yield _absolute(lines, notes)
+        yield lines
     if notes.whole:  # the last line of a cut file may be half a URL
-        yield _absolute([rest], notes)
+        yield [rest]
 
 
-def _absolute(lines: list[str], notes: Notes) -> Columns:
+def absolute(lines: list[str], notes: Notes) -> Columns:
     lines = list(filter(None, lines))
     if lines and urls.shared_prefix(lines):
         return {"url": lines}

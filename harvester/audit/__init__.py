@@ -1,0 +1,1 @@
+"""Audits sitemaps against the protocol, for `harvester check`."""

@@ -1,0 +1,128 @@
+"""All that an audit has seen, in a temporary SQLite file, so that memory does not grow with the site."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import count, repeat
+
+from harvester.audit.findings import Breach, File, Finding, Listing, severity
+from harvester.errors import HarvesterError
+from harvester.formats.batch import Batch
+
+# A link is looked up by the hash of its two URLs, which makes for an index a tenth of the size.
+_SCHEMA = """
+PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; PRAGMA cache_size = -32000;
+CREATE TABLE files (id INTEGER PRIMARY KEY, sitemap, kind, urls, children, bytes);
+CREATE TABLE listings (id INTEGER PRIMARY KEY, url, file, line, lastmod);
+CREATE TABLE links (listing, language, target, pair, back, at_home);
+CREATE TABLE findings (sitemap, code, message, line, url, times, status, final_url);
+CREATE TABLE repeats (id INTEGER PRIMARY KEY, first);
+CREATE TABLE sample (id INTEGER PRIMARY KEY);
+"""
+_REPEATS = """
+INSERT INTO repeats SELECT listings.id, first
+FROM (SELECT url, min(id) AS first FROM listings GROUP BY url HAVING count(*) > 1) AS twice
+CROSS JOIN listings ON listings.url = twice.url AND listings.id > first
+"""
+_DUPLICATES = """
+INSERT INTO findings
+SELECT own.sitemap, ?, 'also listed' || CASE WHEN own.id = other.id THEN '' ELSE ' in ' || other.sitemap END
+    || coalesce(' at line ' || nullif(first.line, 0), ''), nullif(again.line, 0), again.url, 1, NULL, NULL
+FROM repeats CROSS JOIN listings AS again ON again.id = repeats.id
+CROSS JOIN listings AS first ON first.id = repeats.first
+JOIN files AS own ON own.id = again.file JOIN files AS other ON other.id = first.file
+"""
+_ONE_WAY = """
+INSERT INTO findings
+SELECT sitemap, ?, 'its alternate for ' || substr(language, 1, 40) || ', ' || target
+    || CASE WHEN listed THEN ', does not link back' ELSE ', is in no sitemap, so it does not link back' END,
+    nullif(line, 0), url, 1, NULL, NULL
+FROM (
+    SELECT *, EXISTS (SELECT 1 FROM listings WHERE url = target) AS listed FROM links AS link
+    WHERE NOT EXISTS (SELECT 1 FROM links WHERE pair = link.back)
+) CROSS JOIN listings ON listings.id = listing JOIN files ON files.id = file
+WHERE listed OR at_home
+"""
+_PAGES = """
+SELECT url, sitemap, nullif(line, 0), lastmod, listings.id IN sample
+FROM listings CROSS JOIN files ON files.id = file
+WHERE listings.id NOT IN (SELECT id FROM repeats) AND (? OR listings.id IN sample)
+ORDER BY listings.id
+"""
+
+
+@contextmanager
+def open_book() -> Iterator["Book"]:
+    try:
+        with closing(sqlite3.connect("")) as database:  # a file with no name, gone however the process ends
+            yield Book(database)
+    except sqlite3.OperationalError as error:
+        raise HarvesterError(f"cannot keep the audit on disk: {error}; set TMPDIR to a folder with room") from None
+
+
+class Book:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._db = database
+        self._db.executescript(_SCHEMA)
+        self._files = self.listings = 0
+        self.distinct = 0
+        """Known once the listings have been compared."""
+
+    def add_listings(self, batch: Batch) -> None:
+        """They belong to the file that is added next."""
+        first = self.listings + 1
+        self.listings += len(batch)
+        rows = zip(count(first), batch.urls, repeat(self._files), batch.columns["line"], batch.lastmods)
+        self._db.executemany("INSERT INTO listings VALUES (?, ?, ?, ?, ?)", rows)
+        links = (
+            (listing, language, to, hash((url, to)), hash((to, url)), to.startswith(url[: url.find("/", 8) + 1]))
+            for listing, url, alternates in zip(count(first), batch.urls, batch.columns.get("alternates", ()))
+            for language, to in (alternates or {}).items()
+            if to != url
+        )
+        self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
+
+    def add_file(self, file: File) -> None:
+        self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", (self._files, *file))
+        self._files += 1
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        self._db.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", findings)
+
+    def compare(self) -> None:
+        """Find what takes all the listings to see: duplicates, and alternates that do not link back."""
+        self._db.execute("CREATE INDEX listings_by_url ON listings (url)")
+        self._db.execute("CREATE INDEX links_by_pair ON links (pair)")
+        self.distinct = self.listings - self._db.execute(_REPEATS).rowcount
+        self._db.execute(_DUPLICATES, [Breach.DUPLICATE])
+        self._db.execute(_ONE_WAY, [Breach.NO_RETURN_LINK])
+
+    def pages(self, sample: int | None, *, others: bool) -> Iterator[tuple[Listing, bool]]:
+        """Each URL's first listing, and whether it is in a random sample of that size. None takes all."""
+        if sample:
+            chosen = "SELECT id FROM listings WHERE id NOT IN (SELECT id FROM repeats) ORDER BY random() LIMIT ?"
+            self._db.execute(f"INSERT INTO sample {chosen}", [min(sample, self.distinct)])
+        for *listing, in_sample in self._db.execute(_PAGES, [others or sample is None]):
+            yield Listing(*listing), sample is None or bool(in_sample)
+
+    def index_findings(self) -> None:
+        self._db.execute("CREATE INDEX findings_by_url ON findings (url)")
+
+    def about(self, url: str) -> list[Finding]:
+        """The first few findings of a URL. Slow before `index_findings`."""
+        return list(map(Finding._make, self._db.execute("SELECT * FROM findings WHERE url = ? LIMIT 10", [url])))
+
+    def files(self) -> Iterator[File]:
+        query = "SELECT sitemap, kind, urls, children, bytes FROM files ORDER BY kind != 'index', sitemap"
+        return map(File._make, self._db.execute(query))
+
+    def findings(self) -> Iterator[Finding]:
+        return map(Finding._make, self._db.execute("SELECT * FROM findings ORDER BY sitemap, line, rowid"))
+
+    def tally(self) -> Counter[tuple[str, str]]:
+        """By sitemap and severity."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for sitemap, code, times in self._db.execute("SELECT sitemap, code, sum(times) FROM findings GROUP BY 1, 2"):
+            counts[sitemap, severity(code)] += times
+        return counts

@@ -1,0 +1,69 @@
+"""What an audit reports."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from harvester.model import Code
+
+
+class Breach(StrEnum):
+    """What only an audit looks for. It also reports each `Code` that a harvest would."""
+
+    NO_SITEMAP = "no-sitemap"
+    NAMESPACE = "namespace"
+    ENCODING = "encoding"
+    WRONG_ELEMENT = "wrong-element"
+    NESTED_INDEX = "nested-index"
+    OUTSIDE_HOST = "outside-host"
+    PAGE_DISALLOWED = "page-disallowed"
+    PAGE_REDIRECTS = "page-redirects"
+    PAGE_FAILED = "page-failed"
+
+    DUPLICATE = "duplicate"
+    OUTSIDE_DIRECTORY = "outside-directory"
+    NO_RETURN_LINK = "no-return-link"
+    EMPTY = "empty"
+    NOT_CHECKED = "not-checked"
+
+
+_WARNINGS = frozenset(
+    {
+        Breach.DUPLICATE,
+        Breach.OUTSIDE_DIRECTORY,
+        Breach.NO_RETURN_LINK,
+        Breach.EMPTY,
+        Breach.NOT_CHECKED,
+        Code.LASTMOD_IS_NOW,
+    }
+)
+
+
+def severity(code: str) -> str:
+    return "warning" if code in _WARNINGS else "error"
+
+
+class Finding(NamedTuple):
+    sitemap: str
+    code: str
+    message: str
+    line: int | None = None
+    """Where the entry starts."""
+    url: str | None = None
+    times: int = 1
+    status: int | None = None
+    final_url: str | None = None
+
+
+class File(NamedTuple):
+    sitemap: str
+    kind: str
+    urls: int
+    children: int
+    bytes: int
+
+
+class Listing(NamedTuple):
+    url: str
+    sitemap: str
+    line: int | None
+    lastmod: str | None

@@ -1,0 +1,58 @@
+"""What a harvest forgives in silence and sitemaps.org's protocol does not. Pure."""
+
+import re
+from collections.abc import Iterator
+
+from harvester.audit.findings import Breach
+from harvester.formats import urls, values
+from harvester.formats.batch import Columns
+from harvester.formats.markup import Root
+from harvester.formats.notes import quoted
+from harvester.model import Code
+
+Flaw = tuple[str, str]
+
+_LONGEST_URL = 2047
+_NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
+_DECLARED = re.compile(r"""<\?xml[^<>]{0,100}?encoding\s*=\s*["']([^"']{1,40})""")
+_W3C_DATE = r"\d{4}(-\d\d(-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?)?)?"
+_VALUES = {
+    "lastmod": (_W3C_DATE, values.lastmod, "a W3C date, such as 2026-05-10 or 2026-05-10T09:33:30Z"),
+    "changefreq": ("[a-z]+", values.changefreq, "in lower case"),
+    "priority": (r"\+?[0-9]*\.?[0-9]*", values.priority, "a decimal number, such as 0.5"),
+}
+
+
+def head_flaws(head: str, root: Root) -> Iterator[Flaw]:
+    if root.name not in ("urlset", "sitemapindex"):
+        return
+    tag = head[head.rfind("<", 0, root.body_at) : root.body_at]
+    if not re.search(rf"""xmlns[^\s=]*\s*=\s*["']{re.escape(_NAMESPACE)}["']""", tag):
+        yield Breach.NAMESPACE, f'<{root.name}> needs xmlns="{_NAMESPACE}"'
+    if (declared := _DECLARED.search(head, 0, 4096)) and declared[1].lower() not in ("utf-8", "utf8", "us-ascii"):
+        yield Breach.ENCODING, f"the file declares {quoted(declared[1])}; a sitemap must be in UTF-8"
+
+
+def entry_flaws(raw: Columns, kind: str) -> Iterator[Flaw]:
+    """The flaws of some entries as they were written. A value that cannot be read at all is the cleaner's to report."""
+    if kind in ("rss", "atom"):
+        return
+    texts = raw["url"]
+    if not urls.shared_prefix(texts):
+        for text in map(urls.trim, texts):
+            if not urls.is_absolute(text):
+                yield Code.BAD_URL, f"{quoted(text)} is not absolute; start it with the scheme and the host"
+            elif re.search(r"\s", text):
+                yield Code.BAD_URL, f"{quoted(text)} has white space in it; write a space as %20"
+    if max(map(len, texts)) > _LONGEST_URL and (longest := max(map(len, map(urls.trim, texts)))) > _LONGEST_URL:
+        yield Code.URL_TOO_LONG, f"the URL has {longest:,} characters; the protocol allows {_LONGEST_URL:,}"
+    for name, (pattern, read, form) in _VALUES.items():
+        matches = re.compile(rf"\s*(?:{pattern})\s*", re.ASCII).fullmatch
+        for text in set(raw.get(name, ())):
+            if text and not matches(text) and read(text) is not None:
+                yield Code.BAD_VALUE, f"the {name} {quoted(text)} is not {form}"
+    is_child = raw.get("child", [False])
+    if kind == "index" and not all(is_child):
+        yield Breach.WRONG_ELEMENT, "an index lists <sitemap> elements, not <url>"
+    if kind == "urlset" and any(is_child):
+        yield Breach.WRONG_ELEMENT, "a urlset lists <url> elements, not <sitemap>"

@@ -1,0 +1,34 @@
+"""A row for each URL, as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable
+from typing import IO
+
+from harvester.audit.findings import Finding
+from harvester.audit.pages import Visit
+
+# Where a cell may begin: a spreadsheet that splits at semicolons pays no heed to quotes in the middle of a line.
+_FORMULA = re.compile(r"""(?:^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+
+
+class Sheet:
+    def __init__(self, file: IO[str], printable: Callable[[str], str]) -> None:
+        self._file, self._writer, self._printable = file, csv.writer(file), printable
+        self._writer.writerow(("url", "sitemap", "lastmod", "status", "final_url", "problem"))
+
+    def write(self, visit: Visit, findings: Iterable[Finding]) -> None:
+        url, sitemap, _, lastmod = visit.listing
+        problem = " | ".join(dict.fromkeys(f"{one.code}: {one.message}" for one in findings))
+        cells = self._cell(url), self._cell(sitemap), lastmod, visit.status, self._cell(visit.final_url or "")
+        self._writer.writerow((*cells, self._cell(problem)))
+        if visit.requested:
+            self._file.flush()
+
+    def _cell(self, text: str) -> str:
+        """In a URL the semicolon is escaped, so that it stays a link. Other text gets an apostrophe."""
+        if ";" not in text and text[:1] in ("h", "") and text.isprintable():
+            return text
+        text = self._printable(text)
+        is_url = text.startswith(("http://", "https://"))
+        return _FORMULA.sub(lambda start: "%3B" if is_url else f"{start[0]}'", text)

@@ -1,0 +1,105 @@
+"""Audits a site, or a start sitemap, as it is served."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from harvester.audit import placement
+from harvester.audit.book import Book
+from harvester.audit.findings import Breach, File, Finding
+from harvester.audit.lines import NumberedDocument
+from harvester.crawl.records import Plan, Record
+from harvester.crawl.scope import Pages
+from harvester.formats import urls
+from harvester.formats.batch import Batch
+from harvester.local.run import Read, Run
+from harvester.model import Code, Problem, State
+from harvester.settings import Scope
+
+Judge = Callable[[list[str]], Iterable[placement.Misplaced]]
+
+
+def audit_site(plan: Plan, book: Book, tick: Callable[[], None]) -> Run:
+    """Every page is kept, so that those which a harvest would drop for their place can be reported."""
+    unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY))
+    run = Run(unscoped, max(2, min(plan.options.per_host, 8)), document=NumberedDocument)
+    child_lines: dict[str, dict[str, int]] = {}
+    with closing(run.reads()) as reads:
+        for read in reads:
+            sitemap, document = read.task.key, read.document
+            assert isinstance(document, NumberedDocument)
+            enter(book, sitemap, document, read.batches(), _judge(plan, run, read), tick)
+            book.add(of_problems(one for one in read.record.problems if one.code not in document.found.codes))
+            child_lines[sitemap] = document.child_lines
+    found, site = run.survey(), plan.site.name
+    book.add(_misplaced_children(found.live, child_lines))
+    book.add(of_problems(one for record in found.live.values() if not record.kind for one in record.problems))
+    # The survey also sums up, under the site's name, the files' problems that it has no room for.
+    rest = (one for one in found.problems if one.sitemap != site or one.code is Code.TOO_MANY_SITEMAPS)
+    book.add(of_problems(one for one in rest if one.sitemap not in found.live))
+    if found.state is State.NO_SITEMAP:
+        book.add([Finding(site, Breach.NO_SITEMAP, "robots.txt names no sitemap, and none is at the usual paths")])
+    return run
+
+
+def enter(
+    book: Book,
+    sitemap: str,
+    document: NumberedDocument,
+    batches: Iterable[Batch],
+    judge: Judge,
+    tick: Callable[[], None],
+) -> None:
+    """Put one file in the book, with its listings and its flaws."""
+    before = book.listings
+    try:
+        for batch in batches:
+            book.add_listings(batch)
+            pages, lines = batch.urls, batch.columns["line"]
+            book.add(Finding(sitemap, code, text, lines[row] or None, pages[row]) for row, code, text in judge(pages))
+            tick()
+    except BaseException:
+        if book.listings > before:  # or they would be taken for the next file's
+            book.add_file(File(sitemap, document.kind, book.listings - before, 0, document.size))
+        raise
+    book.add_file(File(sitemap, document.kind, book.listings - before, len(document.children), document.size))
+    book.add(Finding(sitemap, *flaw) for flaw in document.found.flaws)
+    if not document.listed and document.found.whole:
+        book.add([Finding(sitemap, Breach.EMPTY, "the file lists nothing")])
+
+
+def nested(index: str, parent: str, line: int | None) -> Finding:
+    return Finding(parent, Breach.NESTED_INDEX, "an index lists another index; search engines refuse that", line, index)
+
+
+def of_problems(problems: Iterable[Problem]) -> Iterator[Finding]:
+    return (Finding(one.sitemap, one.code, one.message, times=one.count) for one in problems)
+
+
+def _misplaced_children(records: dict[str, Record], lines: dict[str, dict[str, int]]) -> Iterator[Finding]:
+    for parent, record in records.items():
+        for child in record.children:
+            kind = records[child.url].kind if child.url in records else None
+            if kind and child.guess:
+                message = "a sitemap is listed as if it were a page; list it in an index"
+                yield Finding(parent, Breach.WRONG_ELEMENT, message, url=child.url)
+            elif kind == "index":
+                yield nested(child.url, parent, lines[parent].get(child.url) or None)
+
+
+def _judge(plan: Plan, run: Run, read: Read) -> Judge:
+    options, home, address = plan.options, run.home, read.record.address or read.task.key
+    folders = Pages.of(plan.site.name, home, read.task.key, address, options).folders
+    if read.record.kind in ("rss", "atom"):  # the rule of folders is the sitemap formats' own
+        folders = tuple(f"{urls.origin(folder)}/" for folder in folders)
+    copies = {urls.origin(folder): run.driver.robots(urls.origin(folder)) for folder in folders}
+    copies |= dict.fromkeys(filter(None, (home.base, home.moved_to)), run.driver.robots(home.base))
+
+    def judge(pages: list[str]) -> Iterator[placement.Misplaced]:
+        if options.scope is not Scope.ANY:
+            yield from placement.outside(pages, folders)
+        for origin, copy in copies.items():
+            if copy and copy.text and not options.ignore_robots:
+                yield from placement.disallowed(pages, origin, copy.text, options.user_agent)
+
+    return judge

@@ -1,0 +1,211 @@
+import os
+import re
+import shutil
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby, islice
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harvester.audit.book import Book, open_book
+from harvester.audit.findings import Breach, Finding, severity
+from harvester.audit.folder import FolderAudit
+from harvester.audit.pages import visits
+from harvester.audit.sheet import Sheet
+from harvester.audit.site import audit_site
+from harvester.cli.options import opened
+from harvester.cli.report import Report
+from harvester.cli.terminal import json_line, printable, say
+from harvester.crawl.records import Plan
+from harvester.crawl.roots import Site, parse_root
+from harvester.errors import InputError
+from harvester.formats import urls
+from harvester.formats.notes import quoted
+from harvester.local.run import Run
+from harvester.settings import Options
+
+_SHOWN_OF_A_CODE = 20
+_ROWS_OF_A_TABLE = 1000
+_ALL_SHOWN = (Breach.PAGE_FAILED, Breach.PAGE_REDIRECTS)
+_FILE_NAME = re.compile(r"[./~].*|[^/]*\.(xml|gz|txt|rss|atom)|[^/.:]+/.*", re.I | re.S)
+_NOWHERE = Site("https://file.invalid")  # for a file with no --base: no address is opened, and no host gets credentials
+
+
+def check(
+    options: Options,
+    target: Annotated[str, typer.Argument(metavar="ROOT|FILE", help="A site, a sitemap's address, a file, or -.")],
+    base: Annotated[str | None, typer.Option(metavar="URL", help="The address at which FILE is served.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with every problem.")] = False,
+    pages: Annotated[bool, typer.Option("--pages", help="Also request each listed page.")] = False,
+    sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Request only N pages, at random.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.csv", help="Also write a row for each URL.")
+    ] = None,
+) -> int:
+    """Audit a site's sitemaps, or a local one, against the protocol.
+
+    Needs no Redis. Exits with 1 on errors; duplicates, directory scope and hreflang only warn.
+
+    \b
+    Examples:
+      harvester check example.com
+      harvester check public/sitemap.xml --base https://example.com/sitemap.xml --strict
+      harvester check example.com --pages -o pages.csv
+    """
+    site, address = _site(target), base and urls.normalize(base)
+    if base and (site or not address):
+        raise InputError("--base is for a file" if site else f"--base must be an http(s) address, not {quoted(base)}")
+    with _sheet(output, target) as sheet, open_book() as book, closing(_Progress(book)) as progress:
+        if site:
+            run = audit_site(Plan.of(site, options), book, progress.reading)
+        else:
+            with opened(Path(target)) as body:
+                FolderAudit(options, book, progress.reading).audit(body, Path(target), address)
+            run = Run(Plan.of(parse_root(address) if address else _NOWHERE, options), 1)
+        book.compare()
+        if pages or sample or sheet:
+            _visit(run, book, sample or (None if pages else 0), sheet, progress)
+        progress.close()
+        tally = book.tally()
+        errors, warnings = (sum(n for key, n in tally.items() if key[1] == kind) for kind in ("error", "warning"))
+        failed = bool(errors or (strict and warnings))
+        totals = {"urls": book.distinct, "requested": progress.requested, "errors": errors, "warnings": warnings}
+        try:
+            if json:
+                _print_json(book, {"ok": not failed, **totals})
+            else:
+                _print_table(book, tally, totals)
+            sys.stdout.flush()
+        except BrokenPipeError:  # `| head` must not turn a failed audit into a passed one
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return int(failed)
+
+
+def _site(target: str) -> Site | None:
+    """None for a file. One that is missing must not be taken for a domain, as `sitemap.xml` could be."""
+    if target == "-" or (os.path.exists(target) and not os.path.isdir(target)):
+        return None
+    if _FILE_NAME.fullmatch(target) and not target.startswith(("//", "localhost/")):
+        return None
+    return parse_root(target)
+
+
+@contextmanager
+def _sheet(path: Path | None, target: str) -> Iterator[Sheet | None]:
+    if path is None:
+        yield None
+        return
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"-o writes CSV; end {path.name} with .csv")
+    if path.resolve() == Path(target).resolve():
+        raise InputError("-o would overwrite the file that is to be checked")
+    try:
+        file = path.open("w", encoding="utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with file:
+        yield Sheet(file, printable)
+
+
+class _Progress:
+    """One live line on a terminal, and a plain line now and then anywhere else."""
+
+    def __init__(self, book: Book) -> None:
+        self._book, self._live = book, sys.stderr.isatty()
+        self._began = self._shown = time.monotonic()
+        self._total = self.requested = 0
+
+    def reading(self) -> None:
+        self._show(f"Reading: {self._book.listings:,} URLs")
+
+    def begin(self, total: int) -> None:
+        self._began, self._total = time.monotonic(), total
+
+    def requesting(self) -> None:
+        line = f"Requesting: {self.requested:,} of {self._total:,} pages"
+        if self.requested:
+            left = round((time.monotonic() - self._began) / self.requested * (self._total - self.requested))
+            line += f", {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
+        self._show(line)
+
+    def close(self) -> None:
+        if self._live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def _show(self, line: str) -> None:
+        if time.monotonic() - self._shown < (0.2 if self._live else 2 + (self._shown - self._began) / 20):
+            return
+        self._shown = time.monotonic()
+        if not self._live:
+            return say(line)
+        print(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True)
+
+
+def _visit(run: Run, book: Book, sample: int | None, sheet: Sheet | None, progress: _Progress) -> None:
+    """Request a sample of the pages, or all for None, and write each page's row."""
+    book.index_findings()
+    progress.begin(book.distinct if sample is None else min(sample, book.distinct))
+    with closing(visits(run, book.pages(sample, others=bool(sheet)), progress.requesting)) as ended:
+        for visit in ended:
+            progress.requested += visit.requested
+            findings = book.about(visit.listing.url)
+            if (new := visit.finding) and all(known.code != new.code for known in findings):
+                book.add([new])
+                findings.append(new)
+            if sheet:
+                sheet.write(visit, findings)
+
+
+def _print_json(book: Book, totals: dict[str, int]) -> None:
+    """One object, written a row at a time, as there may be millions."""
+    write = sys.stdout.buffer.write
+    write(json_line(totals)[:-2])
+    for name, rows in (("sitemaps", (one._asdict() for one in book.files())), ("problems", map(_row, book.findings()))):
+        write(f',"{name}":['.encode())
+        for number, row in enumerate(rows):
+            write(b"," * bool(number) + json_line(row)[:-1])
+        write(b"]")
+    write(b"}\n")
+
+
+def _row(finding: Finding) -> dict[str, object]:
+    named = {"count" if name == "times" else name: value for name, value in finding._asdict().items()}
+    return {"severity": severity(finding.code)} | {name: value for name, value in named.items() if value is not None}
+
+
+def _print_table(book: Book, tally: Counter[tuple[str, str]], totals: dict[str, int]) -> None:
+    report, files = Report(sys.stdout), book.files()
+    while some := list(islice(files, _ROWS_OF_A_TABLE)):
+        report.table(
+            ("Sitemap", "Kind", "URLs", "Children", "Bytes", "Errors", "Warnings"),
+            ((*file, tally[file.sitemap, "error"], tally[file.sitemap, "warning"]) for file in some),
+        )
+    for sitemap, findings in groupby(book.findings(), attrgetter("sitemap")):
+        report.line()
+        report.line(sitemap, "bold")
+        _print_findings(report, findings)
+    names = {"urls": "URL", "requested": "request", "errors": "error", "warnings": "warning"}
+    counts = (f"{n:,} {names[name]}{'s' * (n != 1)}" for name, n in totals.items() if n or name != "requested")
+    report.line()
+    report.line(", ".join(counts) + ".")
+
+
+def _print_findings(report: Report, findings: Iterable[Finding]) -> None:
+    seen: Counter[str] = Counter()
+    for one in findings:
+        seen[one.code] += one.code not in _ALL_SHOWN
+        if seen[one.code] <= _SHOWN_OF_A_CODE:
+            where, url = f"line {one.line}: " * bool(one.line), f"{one.url}: " * bool(one.url)
+            times = f" ({one.times:,} times)" * (one.times > 1)
+            kind = severity(one.code)
+            report.line(f"  {where}{kind}: {one.code}: {url}{one.message}{times}", "yellow" * (kind == "warning"))
+    for code, count in seen.items():
+        if count > _SHOWN_OF_A_CODE:
+            report.line(f"  {code}: {count - _SHOWN_OF_A_CODE:,} more; --json lists them all", "dim")

@@ -1,0 +1,218 @@
+import csv
+import itertools
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from harvester.audit import placement
+from harvester.audit.book import open_book
+from harvester.audit.findings import Breach
+from harvester.audit.folder import FolderAudit
+from harvester.formats.robots import Robots
+from harvester.settings import Options
+from tests.rig.fleet import harvester
+from tests.rig.web import PAGE, XMLNS, Reply, index, redirect, urlset
+
+MANUAL = (Path(__file__).parents[2] / "docs/check.md").read_text()
+SITE = "https://example.com"
+
+
+def check(*args, **options):
+    done = harvester("check", *args, "--json", **options)
+    report = json.loads(done.stdout)
+    assert done.returncode == (not report["ok"])
+    return report
+
+
+def places(report):
+    return [(one["sitemap"].rpartition("/")[2], one.get("line"), one["code"]) for one in report["problems"]]
+
+
+@pytest.fixture
+def audit(tmp_path):
+    """The line and the code of each finding in a local file."""
+
+    def audit(body, address=f"{SITE}/sitemap.xml"):
+        path = tmp_path / "sitemap.xml"
+        path.write_bytes(body if isinstance(body, bytes) else body.replace("ROOT", SITE).encode())
+        with open_book() as book, path.open("rb") as file:
+            FolderAudit(Options(), book, lambda: None).audit(file, path, address)
+            book.compare()
+            return [(one.line, one.code) for one in book.findings()]
+
+    return audit
+
+
+def linked(page, *targets):
+    links = "".join(f'<x:link rel="alternate" hreflang="l{n}" href="{to}"/>' for n, to in enumerate(targets))
+    return f'<url xmlns:x="http://www.w3.org/1999/xhtml"><loc>ROOT{page}</loc>{links}</url>\n'
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (urlset("/a 2026-01-01T10:00+02:00", "/b 2026"), []),
+        (urlset("/a", "/?a=1&b=2", "/c", "/?c&d"), [(3, "repaired"), (5, "repaired")]),
+        (urlset("/a never", "/b", "/c 2026/01/02", "/d 2026-01-02T10:00:00"), [(n, "bad-value") for n in (2, 4, 5)]),
+        (urlset("/a").replace("</loc>", "</loc><priority>0,5</priority>"), [(2, "bad-value")]),
+        (urlset("/a").replace("</loc>", "</loc><changefreq>Daily</changefreq>"), [(2, "bad-value")]),
+        (urlset("None", "a/b", "/c\td", "/" + "e" * 2048), [*((n, "bad-url") for n in (2, 3, 4)), (5, "url-too-long")]),
+        (urlset("/a", "/b", "/a", "/a"), [(4, "duplicate"), (5, "duplicate")]),
+        (urlset("http://example.com/", "https://www.example.com/"), [(2, "outside-host"), (3, "outside-host")]),
+        (urlset("/a").replace(XMLNS, ""), [(1, "namespace")]),
+        ('<?xml version="1.0" encoding="ISO-8859-1"?>' + urlset("/a"), [(1, "encoding")]),
+        (urlset(f"{SITE}/a").encode("utf-16"), [(None, "encoding")]),
+        (urlset("/a", "/b")[:-20], [(None, "truncated")]),
+        (urlset(), [(None, "empty")]),
+        (PAGE, [(None, "web-page")]),
+        (index("/sitemap.xml", "/gone.xml"), [(2, "nested-index"), (3, "not-checked")]),
+        (index("/a.xml").replace("sitemap>", "url>"), [(2, "wrong-element"), (2, "not-checked")]),
+        ("ROOT/a\r\n\r\nnonsense\r\nROOT/a\r\n", [(3, "bad-url"), (4, "duplicate")]),
+        (
+            "<rss>\n<channel>\n" + "<item><link>ROOT/a</link></item>\n" * 2 + "</channel></rss>",
+            [(4, "duplicate")],
+        ),
+        (
+            f"<urlset {XMLNS}>\n"
+            + linked("/en", "ROOT/en", "ROOT/de", "ROOT/fr", "ROOT/unlisted", "https://example.de/")
+            + linked("/de", "ROOT/en")
+            + linked("/fr", "ROOT/de")
+            + "</urlset>",
+            [(2, "no-return-link"), (2, "no-return-link"), (4, "no-return-link")],
+        ),
+    ],
+)
+def test_each_breach_is_found_at_its_line(audit, body, expected):
+    assert audit(body) == expected
+
+
+def test_lines_hold_through_a_file_of_many_pieces(audit):
+    pages = [f"/{n}" for n in range(50_001)]
+    pages[30_000], pages[50_000] = "/bad never", "/7"
+    body = "<!-- <url> -->\n" + urlset(*pages).replace("<loc>", "\n<loc>")
+    assert audit(body) == [(None, "over-protocol-limit"), (60_003, "bad-value"), (100_003, "duplicate")]
+
+
+def test_a_sites_files_are_counted_and_its_breaches_placed(loopback):
+    site = loopback(
+        {
+            "/robots.txt": "User-agent: *\nDisallow: /*private\nSitemap: ROOT/sitemap.xml",
+            "/sitemap.xml": index("/a.xml", "/inner.xml", "/gone.xml", "/a.xml"),
+            "/inner.xml": index("/docs/b.xml"),
+            "/a.xml": urlset("/1", "/my-private", "http://elsewhere.test/", "/x-sitemap.xml"),
+            "/x-sitemap.xml": urlset("/docs/2"),
+            "/docs/b.xml": urlset("/docs/3", "/1"),
+        }
+    )
+    report = check(site.root)
+    assert set(places(report)) == {
+        ("a.xml", 3, "page-disallowed"),
+        ("a.xml", 4, "outside-host"),
+        ("a.xml", None, "wrong-element"),
+        ("b.xml", 3, "outside-directory"),
+        ("b.xml", 3, "duplicate"),
+        ("gone.xml", None, "not-found"),
+        ("sitemap.xml", 3, "nested-index"),
+        ("sitemap.xml", 5, "duplicate"),
+    }
+    assert (report["urls"], report["errors"], report["warnings"]) == (5, 5, 3)
+    assert {one["sitemap"]: one["urls"] for one in report["sitemaps"]}[f"{site.root}/docs/b.xml"] == 2
+    assert "/1" not in site.asked
+
+
+def test_warnings_fail_only_a_strict_check(loopback):
+    site = loopback({"/sitemap.xml": urlset("/1", "/1")})
+    done = harvester("check", site.root)
+    assert done.returncode == 0
+    assert f"line 3: warning: duplicate: {site.root}/1: also listed at line 2" in done.stdout
+    assert harvester("check", site.root, "--strict").returncode == 1
+
+
+def test_a_site_with_no_sitemap_fails(loopback):
+    assert [code for *_, code in places(check(loopback().root))] == ["no-sitemap"]
+
+
+def test_pages_are_requested_once_and_politely(loopback, tmp_path):
+    pages = {"/ok": Reply(PAGE, delay=0.05), "/moved": redirect("/new"), "/new": PAGE, "/broken": 500}
+    listed = urlset("/ok 2026-01-01", "/moved", "/gone", "/broken", "/private", "/ok")
+    site = loopback({"/robots.txt": "User-agent: *\nDisallow: /private", "/sitemap.xml": listed, **pages})
+    report = check(site.root, "--pages", "--per-host", 1, "--retries", 0, "-o", tmp_path / "out.csv")
+    codes = ["page-redirects", "page-failed", "page-failed", "page-disallowed", "duplicate"]
+    assert places(report) == [("sitemap.xml", line, code) for line, code in enumerate(codes, 3)]
+    header, *rows = csv.reader((tmp_path / "out.csv").read_text().replace(site.root, "").splitlines())
+    assert header == ["url", "sitemap", "lastmod", "status", "final_url", "problem"]
+    assert sorted((url, date[:4], status, to, why.partition(":")[0]) for url, _, date, status, to, why in rows) == [
+        ("/broken", "", "500", "/broken", "page-failed"),
+        ("/gone", "", "404", "/gone", "page-failed"),
+        ("/moved", "", "302", "/new", "page-redirects"),
+        ("/ok", "2026", "200", "/ok", "duplicate"),
+        ("/private", "", "", "", "page-disallowed"),
+    ]
+    assert (site.asked.count("/ok"), site.asked.count("/private"), site.asked.count("/robots.txt")) == (1, 0, 1)
+    assert all(a.ended <= b.began for a, b in itertools.pairwise(site.requests))
+
+
+def test_a_sample_requests_so_many_and_shows_the_time_left(loopback, tmp_path):
+    site = loopback({"/sitemap.xml": urlset(*(f"/p{n}" for n in range(50)))})
+    site.files |= {f"/p{n}": Reply(PAGE, delay=0.3) for n in range(50)}
+    done = harvester("check", site.root, "--sample", 8, "--per-host", 1, "-o", tmp_path / "out.csv")
+    assert done.returncode == 0
+    assert sum(path.startswith("/p") for path in site.asked) == 8
+    assert re.search(r"of 8 pages, 0:\d\d:\d\d left", done.stderr)
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 51
+
+
+def test_a_sites_text_cannot_steer_a_terminal_or_a_spreadsheet(tmp_path):
+    pages = linked("/a;=1+1", "ROOT/b").replace("l0", ";=2\x9b31m\u202e") + "<url><loc>\x1b[2J</loc></url>"
+    (tmp_path / "=x.xml").write_text(f"<urlset {XMLNS}>{pages}</urlset>".replace("ROOT", SITE))
+    for form in ([], ["--json"]):
+        done = harvester("check", "=x.xml", "-o", "out.csv", *form, cwd=tmp_path)
+        text = (tmp_path / "out.csv").read_text()
+        assert "31m" in done.stdout and "31m" in text
+        assert not re.search("[\x1b\x9b\u202e]", done.stdout + done.stderr + text)
+    assert not re.search(r'(^|[,;])"?[=+@-]', text, re.M)
+
+
+def test_a_local_index_is_checked_with_the_files_beside_it(tmp_path):
+    (tmp_path / "maps").mkdir()
+    (tmp_path / "sitemap.xml").write_text(index(f"{SITE}/maps/a.txt"))
+    (tmp_path / "maps/a.txt").write_text(f"{SITE}/maps/1\n{SITE}/2\n")
+    assert places(check(tmp_path / "sitemap.xml")) == [("a.txt", 2, "outside-directory")]
+    assert check("-", input=f"{SITE}/1")["urls"] == 1
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["missing.xml"], "cannot read missing.xml"),
+        (["-", "-o", "out.txt"], ".csv"),
+        (["-", "--base", "nonsense"], "--base"),
+    ],
+)
+def test_bad_input_gets_one_line(args, cause, tmp_path):
+    done = harvester("check", *args, cwd=tmp_path, input="")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize("rule", ["/", "/a", "/*.pdf$", "/%61b", "/é", "/*?", "*/b/", "/a b", ""])
+@pytest.mark.parametrize("field", ["Disallow: ", "disalow:", "Disallow "])
+def test_the_shortcut_disallows_what_the_rules_do(field, rule):
+    text = f"User-agent: *\n{field}{rule}\nAllow: /abc"
+    pages = [SITE + path for path in ("/", "/ab", "/abc", "/%61", "/x.pdf", "/%C3%A9", "/x?y", "/x/b/", "/a%20b")]
+    expected = [row for row, url in enumerate(pages) if not Robots(text).allows(url, "bot")]
+    assert [row for row, *_ in placement.disallowed(pages, SITE, text, "bot")] == expected
+
+
+def test_the_manual_names_each_code_and_its_examples_run(loopback, tmp_path):
+    assert [code for code in Breach if f"| `{code}` |" not in MANUAL] == []
+    site = loopback({"/sitemap.xml": urlset("/1"), "/1": PAGE})
+    (tmp_path / "public").mkdir()
+    (tmp_path / "public/sitemap.xml").write_text(urlset(f"{SITE}/1"))
+    commands = re.findall("^harvester (.*)", MANUAL, re.M)
+    assert commands
+    for command in commands:
+        assert harvester(*shlex.split(command.replace(" example.com", f" {site.root}")), cwd=tmp_path).returncode == 0
