@@ -28,7 +28,8 @@ def scale_out(web: Web) -> str:
             began = time.perf_counter()
             assert sum(summary.urls for summary in fleet.harvest_all(slow)) == len(slow)
             seconds[workers] = time.perf_counter() - began
-    return f"200 slow sites, 8 slots a worker: {seconds[1]:.1f} s with one, {seconds[4]:.1f} s with four; {seconds[1] / seconds[4]:.2f} times"
+    one, four = seconds.values()
+    return f"200 slow sites, 8 slots a worker: {one:.1f} s with one, {four:.1f} s with four; {one / four:.2f} times"
 
 
 def fairness(web: Web) -> str:
