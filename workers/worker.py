@@ -50,6 +50,8 @@ class ThreadedWorker(rq.SimpleWorker):
         """Run jobs until `should_stop`, which is asked many times a second."""
         jobs.use(self._store)
         self._store.be_patient(float("inf"))
+        self._store.queue.multiplex()
+        self._store.sites.multiplex()
         for chore in (self._take_jobs, self._reconcile, self._beat):
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True).start()
         while not (self._stopping or should_stop()):

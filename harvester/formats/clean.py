@@ -59,8 +59,9 @@ class Cleaner:
         return [(items and list(filter(None, map(self._details, items)))) or None for items in column]
 
     def _values(self, name: str, texts: list[Any]) -> list[Any]:
-        if name == "lastmod" and all(texts) and (quick := values.utc_lastmods(texts)):
-            return quick
+        if name == "lastmod" and (quick := values.iso_lastmods(list(filter(None, texts)))):
+            dates = iter(quick)
+            return quick if len(quick) == len(texts) else [next(dates) if text else None for text in texts]
         read = {text: _VALUES[name](text) if text else None for text in dict.fromkeys(texts)}
         if bad := {text for text, value in read.items() if value is None and text and not text.isspace()}:
             found = [text for text in texts if text in bad]

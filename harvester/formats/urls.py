@@ -9,6 +9,9 @@ from harvester.formats.decode import DAMAGE
 
 _EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\u2028\u2029\u3000\ufeff"
 _UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?\n"
+_LETTERS = "\xa1-\u1fff\u3001-\ud7ff"  # no control, no space that is trimmed, and no sign of damage
+_PLAIN = re.compile(rf"(https?://[a-z0-9.:-]{{1,280}}+/)(?:(?!\.|%2[eE])[!$%&(-.0-;=?-Z_a-z~{_LETTERS}]*+/?+)*+")
+_BEYOND_ASCII = re.compile(f"[{_LETTERS}]+")
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WEB = re.compile(r"https?://", re.I | re.ASCII)
 _DAMAGED = re.compile(  # unreadable text, a second URL, or markup
@@ -57,6 +60,13 @@ def folder(url: str) -> str:
 
 def normalize(text: str, base: str | None = None, site: str | None = None) -> str | None:
     """The normal form of a URL found in the file at `base`, which belongs to `site`. None if it is not a web URL."""
+    if (plain := _PLAIN.fullmatch(text)) and _is_normal(plain[1]):
+        return text if text.isascii() else _BEYOND_ASCII.sub(lambda run: _escaped(run[0]), text)
+    return parsed(text, base, site)
+
+
+def parsed(text: str, base: str | None = None, site: str | None = None) -> str | None:
+    """`normalize`, without its shortcut for URLs that need no more than their letters escaped."""
     text = text.strip(_EDGES)
     suspect = " " in text or "<" in text or DAMAGE in text or not text.isprintable()  # far quicker than the pattern
     if (suspect and _DAMAGED.search(text)) or (len(text) > 1024 and _HUGE_HOST.match(text)):
@@ -89,9 +99,19 @@ def shared_prefix(urls: list[str]) -> str | None:
         and joined.count("\n") == joined.count("\n" + prefix) == len(urls)
         and "/." not in joined
         and ("%" not in joined or not ("/%2e" in joined or "/%2E" in joined))
-        and normalize(prefix) == prefix
+        and len(prefix) < 300
+        and _is_normal(prefix)
     )
     return prefix if proven else None
+
+
+@lru_cache(maxsize=1024)
+def _is_normal(prefix: str) -> bool:
+    return parsed(prefix) == prefix
+
+
+def _escaped(letters: str) -> str:
+    return "%" + letters.encode().hex("%").upper()
 
 
 def _is_host(word: str, base: str, site: str | None) -> bool:

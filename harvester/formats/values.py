@@ -1,8 +1,9 @@
 """Dates, change frequencies and priorities. Each reader gives None for a value that it cannot use."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 CHANGEFREQS = frozenset({"always", "hourly", "daily", "weekly", "monthly", "yearly", "never"})
 
@@ -14,7 +15,10 @@ _NUMERIC_DATE = re.compile(
     re.VERBOSE | re.ASCII | re.I,
 )
 _SHAPES = str.maketrans("0123456789", "0" * 10)
-_UTC_ENDINGS = {"0000-00-00T00:00:00Z": "", "0000-00-00T00:00:00+00:00": "+00:00", "0000-00-00": ""}
+_W3C_SHAPE = re.compile(r"0000-00-00([T ]00:00(:00(\.0{1,9})?)?(Z|[+-]00:?00)?)?")
+_EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+_MINUTES = [f"{hour:02}:{minute:02}:" for hour in range(24) for minute in range(60)]
+_SECONDS = [f"{second:02}Z" for second in range(60)]
 
 
 def lastmod(text: str) -> str | None:
@@ -28,21 +32,16 @@ def lastmod(text: str) -> str | None:
     return moment.isoformat()[:19] + "Z" if moment.year >= 1000 else None  # 0001-01-01 is .NET's "no date"
 
 
-def utc_lastmods(texts: list[str]) -> list[str] | None:
-    """What `lastmod` gives for each text, if all are valid and written alike in UTC. Three times as quick."""
-    shape = texts[0].translate(_SHAPES)
-    joined = "\n".join(texts) + "\n"
-    if shape not in _UTC_ENDINGS or joined.translate(_SHAPES) != (shape + "\n") * len(texts):
-        return None
-    if joined.count(_UTC_ENDINGS[shape] + "\n") != len(texts) or min(texts) < "1000" or "T24" in joined:
+def iso_lastmods(texts: list[str]) -> list[str] | None:
+    """What `lastmod` gives for each text, if all are valid W3C dates. Tables stand in for the slow `isoformat`."""
+    shapes = "\n".join(texts).translate(_SHAPES).split("\n")
+    if len(shapes) != len(texts) or not all(map(_W3C_SHAPE.fullmatch, set(shapes))):
         return None
     try:
-        list(map(datetime.fromisoformat, texts))
-    except ValueError:
+        spans = [at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH) for at in map(datetime.fromisoformat, texts)]
+        return [_day(span.days) + _MINUTES[span.seconds // 60] + _SECONDS[span.seconds % 60] for span in spans]
+    except (ValueError, OverflowError):
         return None
-    if shape.endswith("Z"):
-        return texts
-    return joined.replace(_UTC_ENDINGS[shape] + "\n", "Z\n" if "T" in shape else "T00:00:00Z\n").split()
 
 
 def changefreq(text: str) -> str | None:
@@ -56,6 +55,14 @@ def priority(text: str) -> float | None:
     except ValueError:
         return None
     return abs(number) if 0 <= number <= 1 else None
+
+
+@lru_cache(maxsize=16384)
+def _day(since_epoch: int) -> str:
+    moment = _EPOCH + timedelta(since_epoch)
+    if moment.year < 1000:
+        raise ValueError(moment)
+    return moment.isoformat()[:11]
 
 
 def _moment(text: str) -> datetime:

@@ -6,9 +6,23 @@ local function weight(site, sitemap, packed)
   return #site + #sitemap + #packed + OVERHEAD
 end
 
--- The arguments are five to a batch, oldest first. One at or below the site's last sequence number has been here.
+-- Drops some of the batches that are past the bound. Gives whether there are more.
+local function drop_oldest(bound)
+  local over = (tonumber(call('HGET', TOTALS, 'stream_bytes')) or 0) - bound
+  for _ = 1, 500 do
+    local oldest = over > 0 and call('XRANGE', KEYS[1], '-', '+', 'COUNT', 1)[1]
+    if not oldest then return false end
+    call('XTRIM', KEYS[1], 'MAXLEN', call('XLEN', KEYS[1]) - 1)
+    oldest = as_table(oldest[2])
+    over = call('HINCRBY', TOTALS, 'stream_bytes', -weight(oldest.site, oldest.sitemap, oldest.entries)) - bound
+  end
+  return true
+end
+
+-- The last arguments are five to a batch, oldest first. One at or below the site's last sequence number has been here.
 -- `first` numbers all events ever published, from which a group's lag and its losses follow.
-function ops.publish(site, default_bound, ...)
+function ops.publish(site, default_bound, store, ...)
+  if store == '' then even_if_full() end -- on one server this only moves the events, and `remove` must get through
   local batches, last = {...}, tonumber(call('HGET', RELAYED, site)) or 0
   for i = 1, #batches, 5 do
     local sequence, change, sitemap, events, packed = unpack(batches, i, i + 4)
@@ -22,17 +36,13 @@ function ops.publish(site, default_bound, ...)
       call('HINCRBY', TOTALS, 'stream_bytes', weight(site, sitemap, packed))
     end
   end
+  drop_oldest(call('HGET', TOTALS, 'stream_bound') or default_bound)
+end
 
-  local bytes, bound = unpack(call('HMGET', TOTALS, 'stream_bytes', 'stream_bound'))
-  bytes, bound = tonumber(bytes) or 0, tonumber(bound or default_bound)
-  for _ = 1, 200 do -- no more at once: the caller is told if there is more to drop
-    local oldest = bytes > bound and call('XRANGE', KEYS[1], '-', '+', 'COUNT', 1)[1]
-    if not oldest then break end
-    call('XTRIM', KEYS[1], 'MAXLEN', call('XLEN', KEYS[1]) - 1)
-    oldest = as_table(oldest[2])
-    bytes = call('HINCRBY', TOTALS, 'stream_bytes', -weight(oldest.site, oldest.sitemap, oldest.entries))
-  end
-  return bytes > bound and call('XLEN', KEYS[1]) > 0
+function ops.bound(bytes)
+  even_if_full()
+  call('HSET', TOTALS, 'stream_bound', bytes)
+  return drop_oldest(bytes)
 end
 
 -- Forgets the batches up to `sequence`, which the stream has.

@@ -20,7 +20,7 @@ def relay(store: Store, site: str) -> None:
                 packed = Batch.unpack(packed).select(known == ord("0") for known in skip).pack()
             sequence = entry_id.partition(b"-")[0]
             batches += [sequence, fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
-        _publish(store.queue, site, batches)
+        store.queue.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, store.at, *batches)
         store.sites.script("relay", outbox, "trim", sequence)
         if len(entries) < _AT_ONCE:
             return
@@ -28,10 +28,5 @@ def relay(store: Store, site: str) -> None:
 
 def bound_stream(server: Server, most_bytes: int) -> None:
     """The server remembers the bound, so that every worker keeps to the same one."""
-    server.call("HSET", keys.TOTALS, "stream_bound", most_bytes)
-    _publish(server, "", [])
-
-
-def _publish(server: Server, site: str, batches: list[Arg]) -> None:
-    while server.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, *batches):
-        batches = []
+    while server.script("relay", keys.CHANGES, "bound", most_bytes):
+        pass

@@ -15,6 +15,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from harvester.errors import InputError, StoreDownError, StoreError, StoreFullError, StoreMovedError
+from harvester.store.multiplex import Multiplexer
 
 Arg = str | bytes | int | float
 
@@ -39,13 +40,15 @@ class Server:
         self.info: dict[str, Any] = {}
         """What INFO said on connecting."""
         self.patience = 0.0
-        """For how many seconds a call waits for a server that is down or full."""
+        """For how many seconds a call waits for a server that is down. With any, it waits out one that is full."""
         self._complained = 0.0
+        self._multiplexer: Multiplexer | None = None
 
     @classmethod
     def connect(cls, url: str) -> "Server":
         settings: dict[str, Any] = {
             "protocol": 2,
+            "driver_info": None,  # saves two round trips a connection, and a search for redis-py's own version
             "socket_timeout": 15,
             "socket_connect_timeout": 5,
             "retry": Retry(NoBackoff(), 0),
@@ -75,10 +78,17 @@ class Server:
     def is_cluster(self) -> bool:
         return isinstance(self.client, redis.RedisCluster)
 
+    def multiplex(self) -> None:
+        """For a process with many threads, which will not fork."""
+        if isinstance(self.client, redis.Redis) and not self._multiplexer:
+            self._multiplexer = Multiplexer(self.client.connection_pool)
+
     def call(self, *args: Arg) -> Any:
         began, pause = time.monotonic(), 0.02
         while True:
             try:
+                if self._multiplexer and args[0] == "EVALSHA":
+                    return self._multiplexer.execute_command(*args)
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 args = ("EVAL", _sources[args[1]], *args[2:])
@@ -86,7 +96,8 @@ class Server:
             except (exceptions.RedisError, exceptions.RedisClusterException) as error:
                 trouble = self._translated(error)
             waited = time.monotonic() - began
-            if not isinstance(trouble, StoreDownError | StoreFullError) or waited >= self.patience:
+            down, full = isinstance(trouble, StoreDownError), isinstance(trouble, StoreFullError)
+            if not ((down and waited < self.patience) or (full and self.patience)):
                 raise trouble
             if waited > 0.5 and time.monotonic() - self._complained > 10:
                 self._complained = time.monotonic()

@@ -274,18 +274,34 @@ def test_shared_prefix_passes_only_normal_urls(prefix, paths, last):
     texts = [prefix + path for path in paths]
     texts[-1] += last
     if shared := urls.shared_prefix(texts):
-        assert [urls.normalize(text, f"{SITE}/s.xml") for text in texts] == texts
+        assert [urls.parsed(text, f"{SITE}/s.xml") for text in texts] == texts
         assert all(text.startswith(shared) for text in texts)
 
 
+@settings(max_examples=500)
+@given(
+    st.sampled_from([f"{SITE}/", "http://a.test:80/", "http://a.test:81/", "http://0x7f.1/", "http://xn--a/"]),
+    st.lists(st.one_of(st.sampled_from(["/", ".", "%2e", "%2E", "?", "a", "é", "%"]), st.characters()), max_size=6),
+)
+def test_normalize_equals_a_full_parse(prefix, pieces):
+    assert urls.normalize(prefix + "".join(pieces)) == urls.parsed(prefix + "".join(pieces))
+
+
+def test_normalize_equals_a_full_parse_for_every_character():
+    texts = [form.format(chr(point)) for point in range(0x10000) for form in (SITE + "/{}", SITE + "/?a{}b")]
+    assert list(map(urls.normalize, texts)) == list(map(urls.parsed, texts))
+
+
 @settings(max_examples=100)
-@given(st.lists(DATES, min_size=1, max_size=3), st.sampled_from(["{}Z", "{}+00:00", "{:.10}"]), RANDOMS)
-def test_utc_lastmods_equal_lastmod(dates, form, random):
-    texts = [form.format(date[:-1]) for date in dates]
-    assert values.utc_lastmods(texts) == list(map(values.lastmod, texts))
+@given(st.lists(DATES, min_size=1, max_size=3), RANDOMS)
+def test_iso_lastmods_equal_lastmod(dates, random):
+    forms = ["{}", "{}Z", "{}+00:00", "{}.999-05:30", "{}+0200", "{:.16}Z", "{:.10}"]
+    texts = [random.choice(forms).format(date[:-1]) for date in dates]
+    slow = list(map(values.lastmod, texts))
+    assert values.iso_lastmods(texts) == (slow if all(slow) else None)
     for at in range(len(texts[-1])):
         changed = [*texts[:-1], texts[-1][:at] + random.choice("0123469-\n ") + texts[-1][at + 1 :]]
-        assert values.utc_lastmods(changed) in (None, list(map(values.lastmod, changed)))
+        assert values.iso_lastmods(changed) in (None, list(map(values.lastmod, changed)))
 
 
 @settings(max_examples=12)

@@ -111,7 +111,7 @@ def test_remove_stops_the_run_and_frees_every_key(fleet, web, announce):
     go.set()
     worker.terminate()
     worker.wait()
-    assert [key for key in fleet.keys() if site.root in key] == fleet.leftovers() == listed(fleet) == []
+    assert [key for key in fleet.all_keys() if site.root in key] == fleet.leftovers() == listed(fleet) == []
     assert [event["op"] for event in Events(fleet, "g").read()] == ["added"] + ["removed"] * announce
     (status,) = rows(fleet.command("status", "--json").stdout)
     assert (status["urls"], status["added"], status["waiting_sitemaps"]) == (0, 0, 0)

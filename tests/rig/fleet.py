@@ -100,13 +100,15 @@ class Fleet:
         stored = sites.entries(self.store.sites, site.root)
         return [row for sitemap, batch in stored for row in batch.rows(sitemap=sitemap)]
 
-    def keys(self):
+    def all_keys(self):
         return [key for server in (self.redis, *self.nodes) for key in server.client.scan_iter(count=1000)]
 
     def leftovers(self):
         """Keys that only a run under way should have."""
         endings = (":run", ":tasks", ":waiting", ":leased", ":fresh", ":outbox", keys.ACTIVE, keys.QUEUE)
-        return [key for key in self.keys() if key.endswith(endings) or key.startswith(("rq:job:", "harvester:host:"))]
+        return [
+            key for key in self.all_keys() if key.endswith(endings) or key.startswith(("rq:job:", "harvester:host:"))
+        ]
 
 
 def kill(process):

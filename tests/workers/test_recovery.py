@@ -85,10 +85,20 @@ def test_work_pauses_while_redis_is_full_and_then_resumes(new_fleet, web):
         client.config_set("maxmemory", client.info("memory")["used_memory"] + 2**21)
     fleet.standing("add", site.root)
     assert any("is full; raise its maxmemory" in line for line in worker.stderr)
-    assert "Sites" in fleet.command("status").stdout
+    assert "Sites" in fleet.command("status", "--max-stream-bytes", 10**9).stdout
     for client in servers:
         client.config_set("maxmemory", 0)
     assert (summary(fleet, site).state, len(Events(fleet, "g").read())) == ("complete", 60_000)
+
+
+def test_site_can_be_removed_from_a_full_redis(new_fleet, web):
+    fleet, site = new_fleet(), web.site().shards(a=urlset("/a"))
+    fleet.worker()
+    fleet.harvest(site)
+    for server in fleet.nodes or [fleet.redis]:
+        server.client.config_set("maxmemory", 1)
+    assert fleet.command("remove", site.root, "--announce").returncode == 0
+    assert [event["op"] for event in Events(fleet, "g").read()] == ["added", "removed"]
 
 
 def test_chaos():
