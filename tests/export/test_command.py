@@ -1,3 +1,4 @@
+import json
 import re
 import resource
 import subprocess
@@ -18,6 +19,8 @@ def test_a_named_set_from_standard_input(folder):
     assert (done.returncode, done.stdout) == (1, "Sitemap: https://example.com/maps/sitemap-releases-index.xml\n")
     assert "standard input, line 3: left out: 'nonsense'" in done.stderr
     assert re.fullmatch(r"sitemap-releases-20..-..-..-1\.txt sitemap-releases-index\.xml", " ".join(folder.names()))
+    audit = harvester("check", folder.path / "sitemap-releases-index.xml", "--json")
+    assert (audit.returncode, json.loads(audit.stdout)["urls"]) == (0, 1)
 
 
 def test_a_stored_site(folder, fleet, web):

@@ -1,5 +1,6 @@
 """What is exported is read back the same: by the fleet, and by others' readers."""
 
+import json
 import subprocess
 import sys
 from datetime import datetime
@@ -9,8 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harvester.cli.check import check
 from harvester.export.settings import Format, ShardBy
 from harvester.formats import urls, values
+from harvester.settings import Options
 from tests.export.folder import Folder
 from tests.rig.fleet import environment
 
@@ -72,8 +75,11 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
-@pytest.mark.parametrize(("format", "examples"), [(Format.XML, 30), (Format.TEXT, 8)])
-def test_entries_come_back_equal(fleet, web, tmp_path_factory, format, examples):
+@pytest.mark.parametrize(("format", "examples"), [(Format.XML, 25), (Format.TEXT, 6)])
+def test_entries_come_back_equal(fleet, web, tmp_path_factory, monkeypatch, capsys, format, examples):
+    monkeypatch.setenv("http_proxy", web.address)  # for `check`, which runs in this process to save time
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
     @settings(max_examples=examples)
     @given(st.lists(ENTRY, min_size=1, max_size=8, unique_by=itemgetter("url")), OPTIONS)
     def round_trip(entries, options):
@@ -90,6 +96,10 @@ def test_entries_come_back_equal(fleet, web, tmp_path_factory, format, examples)
         assert (summary.state, summary.problems) == ("complete", [])
         stored = {entry["url"]: entry for entry in fleet.entries(site) if entry.pop("sitemap")}
         assert stored == {one["url"]: one if format is Format.XML else {"url": one["url"]} for one in entries}
+
+        status = check(Options(retries=0), site.root, json=True)
+        audit = json.loads(capsys.readouterr().out)
+        assert (status, audit["errors"], audit["urls"]) == (0, 0, len(entries)), audit["problems"]
 
     round_trip()
 
