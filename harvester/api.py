@@ -27,6 +27,8 @@ from harvester.web.fetch import send_pooled
 if TYPE_CHECKING:
     import requests
 
+_Kind = Literal["urlset", "index", "text", "rss", "atom"]
+
 _PARALLELISM = 4
 _CALLBACKS = ("sitemap_filter", "on_sitemap", "on_problem")
 
@@ -45,7 +47,7 @@ class Keywords(OptionKeywords, total=False):
 class Sitemap:
     """One parsed file. An index has children; the other kinds have entries."""
 
-    kind: Literal["urlset", "index", "text", "rss", "atom"]
+    kind: _Kind
     entries: list[Entry]
     children: list[Child]
     problems: list[Problem]
@@ -111,11 +113,11 @@ def parse(
         _report(name or "the source", State.PARTIAL, problems, strict, on_problem, callers=1)
     elif on_problem:
         _report(name, State.COMPLETE, problems, strict, on_problem, callers=1)
-    return Sitemap(cast("Literal['urlset']", document.kind), found, document.children, problems)
+    return Sitemap(cast(_Kind, document.kind), found, document.children, problems)
 
 
 def as_entries(sitemap: str, batch: Batch) -> Iterator[Entry]:
-    """No Python code runs for an entry: `Entry(...)` would take three times as long."""
+    """No Python code runs for an entry: that of `Entry(...)` would cost more than the tuple."""
     columns = [batch.columns.get(name) or repeat(None) for name in Entry._fields[2:]]
     return map(partial(tuple.__new__, Entry), zip(batch.urls, repeat(sitemap), *columns))
 

@@ -10,7 +10,7 @@ from harvester.audit.findings import Breach, File, Finding, Listing, severity
 from harvester.errors import HarvesterError
 from harvester.formats.batch import Batch
 
-# A link is looked up by the hash of its two URLs, which makes for an index a tenth of the size.
+# A link is looked up by the hash of its two URLs, which keeps the index small.
 _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; PRAGMA cache_size = -32000;
 CREATE TABLE files (id INTEGER PRIMARY KEY, sitemap, kind, urls, children, bytes);

@@ -4,6 +4,7 @@ The readers work on thousands of entries at once, and their result is what count
 entries are read again one by one, to find its place.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -96,17 +97,21 @@ class NumberedDocument(Document):
 
     def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
         self._pass(0 if self._held.startswith(piece) else max(0, self._held.find(piece)))  # a feed's header
-        starts = [match.start() for match in FORMATS[root.name].tags.opening.finditer(markup.blanked(piece))]
-        gaps = map(piece.count, repeat("\n"), [0, *starts], starts)
-        lines = list(accumulate(gaps, initial=self._line))[1:]
         whole = Notes()
         columns = super()._piece(piece, root, whole)
         if whole.loss:
             self.found.lost(whole.loss)
-        if whole.problems("") or len(lines) != len(columns["url"]):
-            parts = zip([self._line, *lines], (piece[a:b] for a, b in pairwise([0, *starts, len(piece)])), strict=True)
+        count, is_flawed = len(columns["url"]), bool(whole.problems(""))
+        parts = piece.split("<url>")  # nearly always the entries, and far quicker than the pattern
+        if is_flawed or len(parts) != count + 1 or "<!--" in piece:
+            starts = [match.start() for match in FORMATS[root.name].tags.opening.finditer(markup.blanked(piece))]
+            parts = [piece[start:end] for start, end in pairwise([0, *starts, len(piece)])]
+        firsts = list(accumulate(map(str.count, parts[:-1], repeat("\n")), initial=self._line))
+        lines = firsts[1:]
+        if is_flawed or len(lines) != count:
             with ThreadPoolExecutor(1) as thread:  # lxml keeps each name that it meets for as long as the thread lives
-                lines = thread.submit(self._one_by_one, parts, root, whole, columns["url"]).result()
+                numbered = zip(firsts, parts, strict=True)
+                lines = thread.submit(self._one_by_one, numbered, root, whole, columns["url"]).result()
         self._pass(len(piece))
         return columns | {"line": lines}
 
@@ -159,7 +164,10 @@ class NumberedDocument(Document):
 
     def _report(self, problems: list[Problem], line: int, url: str | None = None) -> None:
         for problem in problems:
-            self.found.flaw(problem.code, problem.message, line, url, problem.count)
+            message = problem.message
+            if message.startswith("repaired XML"):  # lxml's lines, and its name for the root, are those of a piece
+                message = re.sub(r"\bpiece\b", "the root", re.sub(r" line \d+", "", message))
+            self.found.flaw(problem.code, message, line, url, problem.count)
 
 
 def _without_crlf(texts: Iterable[str]) -> Iterator[str]:

@@ -1,15 +1,17 @@
 """Requests listed pages, as politely as sitemaps, to see which do not answer 200."""
 
+import threading
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from harvester.audit.findings import Breach, Finding, Listing
 from harvester.crawl import retry, robots
 from harvester.crawl.download import download, retry_later
 from harvester.crawl.driver import Step
 from harvester.crawl.records import Task
-from harvester.local.driver import LocalDriver
+from harvester.formats import urls
 from harvester.local.run import Run
 from harvester.local.threads import Halt, Threads
 from harvester.model import Code
@@ -50,6 +52,7 @@ def visits(run: Run, pages: Iterable[tuple[Listing, bool]], tick: Callable[[], N
     """A visit for each page as it ends. Those that are not marked pass through with no request."""
     halt = Halt()
     driver = run.driver.continued(halt)
+    turns: dict[str, threading.Lock] = {}
     with closing(Threads[Visit](max(_THREADS, run.plan.options.per_host), halt)) as threads:
         for listing, wanted in pages:
             if not wanted:
@@ -58,23 +61,20 @@ def visits(run: Run, pages: Iterable[tuple[Listing, bool]], tick: Callable[[], N
             while not threads.has_room:
                 yield from threads.ready()
                 tick()
-            threads.start(_job(run, driver, listing))
+            step = run.step(Task(listing.url), driver)
+            threads.start(partial(_request, step, Visit(listing, requested=True), turns))
         while threads.busy:
             yield from threads.ready()
             tick()
 
 
-def _job(run: Run, driver: LocalDriver, listing: Listing) -> Callable[[], Visit]:
-    step, visit = run.step(Task(listing.url), driver), Visit(listing, requested=True)
-    return lambda: _request(step, visit)
-
-
-def _request(step: Step, visit: Visit) -> Visit:
+def _request(step: Step, visit: Visit, turns: "dict[str, threading.Lock]") -> Visit:
     url = visit.listing.url
 
     def permit(hop: str) -> float:
         visit.final_url = hop
-        return robots.permit(step, hop)
+        with turns.setdefault(urls.origin(hop), threading.Lock()):  # or every thread would fetch a new robots.txt
+            return robots.permit(step, hop)
 
     def note(response: Response) -> float:
         visit.status, visit.final_status = visit.status or response.status, response.status

@@ -155,6 +155,15 @@ def test_pages_are_requested_once_and_politely(loopback, tmp_path):
     assert all(a.ended <= b.began for a, b in itertools.pairwise(site.requests))
 
 
+def test_a_files_pages_are_requested_only_at_addresses_that_are_allowed(loopback):
+    site = loopback({"/robots.txt": Reply("", delay=0.1)})
+    site.otherwise, listed = PAGE, "".join(f"{site.root}/{n}\n" for n in range(8))
+    assert "--allow-network" in check("-", "--pages", input=listed)["problems"][0]["message"]
+    assert site.asked == []
+    assert check("-", "--pages", "--base", f"{site.root}/sitemap.txt", input=listed)["ok"]
+    assert (len(site.asked), site.asked.count("/robots.txt")) == (9, 1)
+
+
 def test_a_sample_requests_so_many_and_shows_the_time_left(loopback, tmp_path):
     site = loopback({"/sitemap.xml": urlset(*(f"/p{n}" for n in range(50)))})
     site.files |= {f"/p{n}": Reply(PAGE, delay=0.3) for n in range(50)}
