@@ -1,7 +1,6 @@
 """The library's client for a running fleet. It starts no server and no worker."""
 
 import os
-import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -9,7 +8,7 @@ from datetime import timedelta
 from typing import Self, Unpack
 
 from harvester.api import as_entries
-from harvester.crawl.pace import Schedule
+from harvester.crawl.pace import Schedule, time_of_day
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site, merge
 from harvester.errors import InputError, WaitError
@@ -105,25 +104,17 @@ class Client:
         if not isinstance(group, str) or not group:
             raise InputError("give a group's name, under which Harvester remembers how far you have read")
         roots = [site] if isinstance(site, str) else site
-        selection = Selection(sites=frozenset(name for root in roots for name in _names(site_of(root))))
+        selection = Selection(sites=frozenset(name for root in roots for name in site_of(root).names))
         return _events(Consumer(self._store, group, selection), follow, replay)
 
     def _stored(self, site: Site) -> str:
-        for name in _names(site):
-            if fleet.has(self._store.queue, name):
-                return name
-        raise InputError(f"{site.name} is not in the store; add it first")
+        return fleet.stored(self._store.queue, site)
 
     def _is_idle(self, site: str) -> bool:
         queue = self._store.queue
         if any(registry.standings(queue, [site])) and (registry.due(queue, site) or 0) <= registry.clock(queue):
             return False
         return not sites.progress(self._store.sites, site).left
-
-
-def _names(site: Site) -> list[str]:
-    """A root with no scheme may mean a site that was added over http."""
-    return [site.name, site.name.replace("https:", "http:").removesuffix(":80")] if site.bare else [site.name]
 
 
 def _schedule(every: float | timedelta | None, at: str | None) -> Schedule | None:
@@ -134,9 +125,7 @@ def _schedule(every: float | timedelta | None, at: str | None) -> Schedule | Non
         return Schedule(seconds) if seconds else None
     if every is not None:
         raise InputError("give every or at, not both")
-    if not (clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(at))):
-        raise InputError(f"at takes a time of day such as '02:00', not {at!r}")
-    return Schedule(at=int(clock[1]) * 3600 + int(clock[2]) * 60)
+    return Schedule(at=time_of_day("at", str(at)))
 
 
 def _polls(root: str, timeout: float | None) -> Iterator[None]:

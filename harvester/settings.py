@@ -4,9 +4,11 @@ import ipaddress
 import math
 import os
 import re
+import ssl
 from dataclasses import Field, dataclass, field, fields
 from enum import StrEnum
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import orjson
@@ -126,6 +128,19 @@ class Crew:
 def flag(name: str) -> str:
     """The command-line spelling of an option."""
     return "--" + name.replace("_", "-")
+
+
+def certificates(name: str, path: Path) -> str:
+    """The certificates themselves travel with a run, as workers share no disk. A key in the same file must not."""
+    try:
+        text = path.read_text("ascii", "ignore")
+        found = "\n".join(re.findall("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text))
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
+    except (ssl.SSLError, ValueError):
+        raise InputError(f"{name} {path} holds no PEM certificate that can be read") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name} {path}: {error.strerror}") from None
+    return found
 
 
 def check(settings: Any) -> None:

@@ -4,7 +4,6 @@ The readers work on thousands of entries at once, and their result is what count
 entries are read again one by one, to find its place.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -164,10 +163,7 @@ class NumberedDocument(Document):
 
     def _report(self, problems: list[Problem], line: int, url: str | None = None) -> None:
         for problem in problems:
-            message = problem.message
-            if message.startswith("repaired XML"):  # lxml's lines, and its name for the root, are those of a piece
-                message = re.sub(r"\bpiece\b", "the root", re.sub(r" line \d+", "", message))
-            self.found.flaw(problem.code, message, line, url, problem.count)
+            self.found.flaw(problem.code, problem.message, line, url, problem.count)
 
 
 def _without_crlf(texts: Iterable[str]) -> Iterator[str]:

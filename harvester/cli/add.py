@@ -8,7 +8,7 @@ import typer
 from harvester.cli.location import open_store
 from harvester.cli.naming import Named, Roots, RootsFile, named_sites
 from harvester.cli.terminal import say
-from harvester.crawl.pace import DAY, Schedule
+from harvester.crawl.pace import DAY, Schedule, time_of_day
 from harvester.crawl.records import Plan
 from harvester.errors import InputError
 from harvester.settings import Location, Options, option
@@ -30,15 +30,12 @@ class Timing:
             return None
         if self.every and self.at:
             raise InputError("give --every or --at, not both")
-        clock = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", self.at)
-        if self.at and not clock:
-            raise InputError(f"--at takes a time of day such as 02:00, not {self.at!r}")
         shortest, longest = _seconds("--min-every", self.min_every), _seconds("--max-every", self.max_every)
         if shortest and longest and shortest > longest:
             raise InputError("--min-every must not be above --max-every")
         return Schedule(
             None if self.every == "auto" else _seconds("--every", self.every),
-            clock and int(clock[1]) * 3600 + int(clock[2]) * 60,
+            time_of_day("--at", self.at) if self.at else None,
             shortest or min(Schedule.shortest, longest or Schedule.longest),
             longest or max(Schedule.longest, shortest or 0),
         )

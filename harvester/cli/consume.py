@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from harvester.cli.location import open_store, site_names
+from harvester.cli.location import open_store
 from harvester.crawl.roots import parse_root
 from harvester.errors import InputError
 from harvester.model import Op, Row
@@ -34,7 +34,7 @@ class Reading:
         share = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", self.shard or "1/1")
         if not share or int(share[1]) > int(share[2]):
             raise InputError(f"--shard is written I/N, such as 1/4 to 4/4, not {self.shard!r}")
-        names = frozenset(name for root in self.site for name in site_names(parse_root(root)))
+        names = frozenset(name for root in self.site for name in parse_root(root).names)
         return Selection(ops, names, int(share[1]), int(share[2]))
 
 

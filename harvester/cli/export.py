@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from harvester.cli.location import open_store, stored_site
+from harvester.cli.location import open_store
 from harvester.cli.options import opened
 from harvester.cli.terminal import say
 from harvester.crawl.roots import parse_root
@@ -23,7 +23,7 @@ from harvester.export.spool import spooled
 from harvester.formats import urls
 from harvester.model import Row
 from harvester.settings import Location
-from harvester.store import sites
+from harvester.store import fleet, sites
 
 _Reader = Callable[[lines.Warn], Iterator[tuple[int, Row]]]
 
@@ -93,7 +93,7 @@ def _reader(source: str, name: str, settings: Settings, location: Location) -> I
         return
     root = parse_root(source)
     with open_store(location) as store:
-        site = stored_site(store, root)
+        site = fleet.stored(store.queue, root)
         yield lambda _: ((0, row) for _, batch in sites.entries(store.sites, site) for row in batch.rows())
 
 

@@ -8,10 +8,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from harvester.cli.terminal import log_to_stderr, say
-from harvester.crawl.roots import Site
-from harvester.errors import InputError
 from harvester.settings import Location
-from harvester.store import fleet
 from harvester.store.connect import Store
 from harvester.store.embedded import embedded
 from harvester.store.relay import bound_stream
@@ -30,16 +27,3 @@ def open_store(location: Location, *, json_logs: bool = False) -> Iterator[Store
         if location.max_stream_bytes is not None:
             bound_stream(store.queue, location.max_stream_bytes)
         yield store
-
-
-def site_names(site: Site) -> list[str]:
-    """The sites that a user may mean. With no scheme, it may be one that was harvested over http."""
-    return [site.name, site.name.replace("https:", "http:").removesuffix(":80")] if site.bare else [site.name]
-
-
-def stored_site(store: Store, site: Site) -> str:
-    names = site_names(site)
-    for name in names:
-        if fleet.has(store.queue, name):
-            return name
-    raise InputError(f"{names[0]} is not in the store; harvest it first, or name the right --redis or --data-dir")

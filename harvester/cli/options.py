@@ -1,9 +1,7 @@
 """Turns dataclasses of settings into a command's options, so that commands share them."""
 
 import inspect
-import re
 import shutil
-import ssl
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +14,7 @@ from typing import IO, Annotated, Any, get_origin
 import typer
 
 from harvester.errors import InputError
-from harvester.settings import Options, flag
+from harvester.settings import Options, certificates, flag
 
 Command = Callable[..., int | None]
 
@@ -89,17 +87,5 @@ def _built(group: Any, values: dict[str, Any]) -> Any:
     if group is not Options:
         return group(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
     if path := values.get("ca_bundle"):
-        values["ca_bundle"] = _certificates(Path(path))
+        values["ca_bundle"] = certificates("--ca-bundle", Path(path))
     return Options.of(**values)
-
-
-def _certificates(path: Path) -> str:
-    """The certificates themselves travel with a run, as workers share no disk. A key in the same file does not."""
-    with opened(path) as file:
-        text = file.read().decode("ascii", "ignore")
-    found = "\n".join(re.findall("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text))
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
-    except (ssl.SSLError, ValueError):
-        raise InputError(f"--ca-bundle {path} holds no PEM certificate that can be read") from None
-    return found

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from harvester.cli.location import open_store, stored_site
+from harvester.cli.location import open_store
 from harvester.cli.report import Report
 from harvester.cli.terminal import json_line
 from harvester.crawl.records import ROBOTS
@@ -40,7 +40,7 @@ def status(
     with open_store(location) as store:
         if state:
             return _list(fleet.listing(store.queue, None if state == "all" else state), json)
-        row = _site(store, stored_site(store, parse_root(root))) if root else asdict(fleet.overview(store.queue))
+        row = _site(store, fleet.stored(store.queue, parse_root(root))) if root else asdict(fleet.overview(store.queue))
     if json:
         sys.stdout.buffer.write(json_line(row))
     else:

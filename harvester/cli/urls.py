@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harvester.cli.location import open_store, stored_site
+from harvester.cli.location import open_store
 from harvester.cli.output import Format, Writer
 from harvester.crawl.roots import parse_root
 from harvester.errors import InputError
@@ -29,7 +29,7 @@ def urls(
     if every == bool(root):
         raise InputError("name one site, or give --all")
     with open_store(location) as store:
-        names = [stored_site(store, parse_root(root))] if root else fleet.names(store.queue)
+        names = [fleet.stored(store.queue, parse_root(root))] if root else fleet.names(store.queue)
         write_sites(store, names, Writer(sys.stdout.buffer, format))
 
 

@@ -1,8 +1,10 @@
 """When a site is visited next. Pure, but for the jitter."""
 
 import random
+import re
 from dataclasses import dataclass, replace
 
+from harvester.errors import InputError
 from harvester.model import State, Summary
 
 DAY = 86_400
@@ -39,6 +41,13 @@ class Pace:
             return Pace(_bounded(_FIRST_INTERVAL, schedule))
         changed = summary.added or summary.changed or summary.removed
         return Pace(_bounded(self.interval * (_SOONER if changed else _LATER), schedule))
+
+
+def time_of_day(name: str, text: str) -> int:
+    """The seconds after midnight that the option `name` gives."""
+    if not (clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text)):
+        raise InputError(f"{name} takes a time of day such as 02:00, not {text!r}")
+    return int(clock[1]) * 3600 + int(clock[2]) * 60
 
 
 def next_due(schedule: Schedule, pace: Pace, began: float) -> float:

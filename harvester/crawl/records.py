@@ -56,6 +56,11 @@ class Task:
     origins_tried: int = 0
     trails: dict[str, Trail] = field(default_factory=dict)
 
+    @property
+    def counts(self) -> bool:
+        """Towards --max-sitemaps. The few guesses at a site's root do not."""
+        return self.depth > 0 or not self.guess
+
     @classmethod
     def from_json(cls, text: bytes) -> "Task":
         row = orjson.loads(text)

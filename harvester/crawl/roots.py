@@ -38,6 +38,11 @@ class Site:
     auth: str = field(default="", repr=False)
     """Credentials that were typed into the root. They move to the options before a run."""
 
+    @property
+    def names(self) -> list[str]:
+        """The stored sites that a user may mean. With no scheme, it may be one that was harvested over http."""
+        return [self.name, self.name.replace("https:", "http:").removesuffix(":80")] if self.bare else [self.name]
+
     def merged(self, other: "Site") -> "Site":
         starts = tuple(dict.fromkeys(self.starts + other.starts))
         return Site(

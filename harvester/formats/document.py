@@ -1,6 +1,7 @@
 """One sitemap or feed, told from its bytes and read in bounded batches."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -19,6 +20,9 @@ from harvester.settings import MIB, Options
 
 VERSION = 1
 """Raise this whenever the same bytes would give other entries: every file is then read again."""
+
+LONGEST_PARSE = 120
+"""Seconds, unless --timeout is longer. A file made of nothing but flaws could hold a process for far longer."""
 
 PROTOCOL_ENTRIES = 50_000
 PROTOCOL_BYTES = 50 * MIB
@@ -103,8 +107,14 @@ class Document:
     def _xml(self, root: markup.Root, head: str) -> Iterator[Columns]:
         self.kind, tags, _ = FORMATS[root.name]
         body = (f"</{root.name}>" if root.empty else "") + head[root.body_at :]
+        left = most = max(self._options.timeout, LONGEST_PARSE)
         for piece in markup.pieces(chain([body], self._texts), tags, self._notes):
-            yield self._piece(piece, root, self._notes)
+            if left < 0:
+                return self._notes.lose(Code.TIMEOUT, f"not parsed within {most:g} s; raise --timeout")
+            began = time.monotonic()
+            columns = self._piece(piece, root, self._notes)
+            left -= time.monotonic() - began
+            yield columns
 
     def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
         _, tags, rows = FORMATS[root.name]

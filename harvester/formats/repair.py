@@ -46,7 +46,8 @@ def entries(piece: str, root: Root, tags: Tags, notes: Notes) -> Iterator[Elemen
         yield from _parse(piece, root.bindings, root.base)
         return
     except etree.XMLSyntaxError as error:
-        cause = re.sub(r", line \d+, column \d+.*", "", str(error), flags=re.S)
+        cause = re.sub(r", line \d+, column \d+.*| line \d+", "", str(error), flags=re.S)  # the piece's, not the file's
+        cause = re.sub(r"\bpiece\b", "the root", cause)
     notes.add(Code.REPAIRED, f"repaired XML that is not well formed: {quoted(cause)}")
     piece = _repaired(piece, root.entities, notes)
     try:
@@ -81,7 +82,7 @@ def _repaired(text: str, entities: frozenset[str], notes: Notes) -> str:
         if found.startswith("<!--") or flaw["stray"]:
             return "" if flaw["stray"] or found.endswith("-->") else found
         if name in entities:
-            notes.lose(Code.ENTITIES, "")
+            notes.lose(Code.ENTITIES, "dropped values that use entities, which are never expanded or fetched")
             return DAMAGE
         if number:
             point = int(number[1:], 16) if number[0] in "xX" else int(number)

@@ -3,8 +3,6 @@
 import difflib
 import math
 import os
-import re
-import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any, Literal, TypedDict
 
 from harvester.crawl.roots import Site, parse_root
 from harvester.errors import InputError
-from harvester.settings import Options, Scope
+from harvester.settings import Options, Scope, certificates
 
 
 class OptionKeywords(TypedDict, total=False):
@@ -81,7 +79,7 @@ def _value(name: str, value: Any, default: object) -> object:
             raise InputError(f"scope must be 'site', 'directory' or 'any', not {value!r}")
         return Scope(value)
     if name == "ca_bundle" and value and isinstance(value, str | os.PathLike):
-        return _certificates(Path(value))
+        return certificates("ca_bundle", Path(value))
     if name == "header" and isinstance(value, Mapping):
         return tuple(f"{key}: {text}" for key, text in value.items())
     if isinstance(default, tuple):
@@ -94,16 +92,3 @@ def _value(name: str, value: Any, default: object) -> object:
     if type(value) is not type(default):
         raise InputError(f"{name} must be of type {type(default).__name__}, not {type(value).__name__}")
     return value
-
-
-def _certificates(path: Path) -> str:
-    """Only the certificates: options go to Redis, and a key in the same file must not."""
-    try:
-        text = path.read_text("ascii", "ignore")
-        found = "\n".join(re.findall("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text))
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)
-    except (ssl.SSLError, ValueError):
-        raise InputError(f"ca_bundle {path} holds no PEM certificate that can be read") from None
-    except OSError as error:
-        raise InputError(f"cannot read ca_bundle {path}: {error.strerror}") from None
-    return found

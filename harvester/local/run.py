@@ -115,7 +115,7 @@ class Run:
         for task in tasks:
             if task.key in self._taken:
                 continue
-            if task.depth or not task.guess:  # the few guesses at a root are free
+            if task.counts:
                 if self._counted >= self.plan.options.max_sitemaps:
                     self._unread += not again
                     continue

@@ -196,8 +196,7 @@ class Lease:
 
 
 def _tasks(tasks: Sequence[Task]) -> bytes:
-    """The few guesses at a site's root do not count towards its limit."""
-    return dumps([(task.key, dumps(task).decode(), not task.guess or task.depth > 0) for task in tasks])
+    return dumps([(task.key, dumps(task).decode(), task.counts) for task in tasks])
 
 
 def _part(sitemap: str, batch: Batch, packed: bytes) -> Part:
