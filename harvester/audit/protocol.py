@@ -38,7 +38,7 @@ def entry_flaws(raw: Columns, kind: str) -> Iterator[Flaw]:
     if kind in ("rss", "atom"):
         return
     texts = raw["url"]
-    if not urls.shared_prefix(texts):
+    if urls.all_normal(texts) != texts:
         for text in map(urls.trim, texts):
             if not urls.is_absolute(text):
                 yield Code.BAD_URL, f"{quoted(text)} is not absolute; start it with the scheme and the host"

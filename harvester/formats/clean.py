@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from harvester.formats import urls, values
@@ -26,17 +28,16 @@ class Cleaner:
     notes: Notes
 
     def batch(self, raw: Columns) -> Batch:
-        columns: Columns = {"url": self._urls(raw["url"])}
+        columns: Columns = {"url": self._each(raw["url"], self._page)}
         for name, column in raw.items():
             if name != "url" and any(column):
                 columns[name] = self._column(name, column)
         batch = Batch(columns)
         return batch if all(batch.urls) else batch.select(batch.urls)
 
-    def _urls(self, texts: list[str]) -> list[Any]:
-        if urls.shared_prefix(texts) and max(map(len, texts)) <= self.max_url_length:
-            return texts
-        return [self._page(text) for text in texts]
+    def _each(self, texts: list[Any], clean: Callable[[str], str | None]) -> list[Any]:
+        quick = urls.all_normal(texts)
+        return quick if quick and max(map(len, quick)) <= self.max_url_length else list(map(clean, texts))
 
     def _page(self, text: str) -> str | None:
         url = urls.normalize(text, self.address, self.site)
@@ -53,10 +54,13 @@ class Cleaner:
         if name in _VALUES:
             return self._values(name, column)
         if name == "alternates":
-            return [links and self._alternates(links) for links in column]
+            return self._alternates(column)
         if name == "news":
-            return [story and self._details(story) for story in column]
-        return [(items and list(filter(None, map(self._details, items)))) or None for items in column]
+            self._details(list(filter(None, column)))
+            return [story or None for story in column]
+        every = list(chain.from_iterable(filter(None, column)))
+        self._details(every)
+        return column if all(every) else [(items and list(filter(None, items))) or None for items in column]
 
     def _values(self, name: str, texts: list[Any]) -> list[Any]:
         if name == "lastmod" and (quick := values.iso_lastmods(list(filter(None, texts)))):
@@ -68,19 +72,31 @@ class Cleaner:
             self._bad_value(name, found[0], len(found))
         return list(map(read.__getitem__, texts))
 
-    def _alternates(self, links: dict[str, str]) -> dict[str, str] | None:
-        return {language: url for language, text in links.items() if (url := self._link("alternate", text))} or None
+    def _alternates(self, column: list[dict[str, str] | None]) -> list[Any]:
+        texts = [text for links in column if links for text in links.values()]
+        cleaned = self._each(texts, partial(self._link, "alternate"))
+        if cleaned is texts:
+            return column
+        each = iter(cleaned)
+        return [(links and {language: url for language in links if (url := next(each))}) or None for links in column]
 
-    def _details(self, details: Row) -> Row | None:
-        """An image, a video or a news story, with its URLs and dates cleaned."""
-        for name, text in list(details.items()):
-            if name.endswith("loc"):
-                details[name] = self._link(name, text)
-            elif name.endswith("_date"):
-                details[name] = values.lastmod(text) or self._bad_value(name, text)
-            if not details[name]:
-                del details[name]
-        return details or None
+    def _details(self, items: list[Row]) -> None:
+        """Clean the URLs and dates of images, videos or news stories, in place."""
+        for name in dict.fromkeys(chain.from_iterable(items)):
+            if name.endswith(("loc", "_date")):
+                having = [item for item in items if name in item]
+                texts = [item[name] for item in having]
+                cleaned = (
+                    self._each(texts, partial(self._link, name)) if name.endswith("loc") else self._dates(name, texts)
+                )
+                for item, value in zip(having, cleaned, strict=True) if cleaned is not texts else ():
+                    if value:
+                        item[name] = value
+                    else:
+                        del item[name]
+
+    def _dates(self, name: str, texts: list[str]) -> list[Any]:
+        return values.iso_lastmods(texts) or [values.lastmod(text) or self._bad_value(name, text) for text in texts]
 
     def _link(self, name: str, text: str) -> str | None:
         url = urls.normalize(text, self.address, self.site)

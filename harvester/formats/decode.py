@@ -50,13 +50,17 @@ def decode(blocks: Iterator[bytes], charset: str | None, notes: Notes) -> Iterat
                 blocks = chain([block], blocks)
                 break
             yield block.decode()
-    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8" else "replace")
+    decoder = codecs.getincrementaldecoder(encoding)("strict" if encoding == "utf-8" else "replace")
     for block in blocks:
         try:
             text = decoder.decode(block, final=not block)
         except (UnicodeError, RuntimeError):  # the second from ISO-2022's decoder
-            raise UnreadableError(Code.NOT_A_SITEMAP, f"not text in {encoding}") from None
-        yield _without_strays(text, notes) if not text.isascii() and _STRAY.search(text) else text
+            if encoding != "utf-8":
+                raise UnreadableError(Code.NOT_A_SITEMAP, f"not text in {encoding}") from None
+            decoder.errors = "surrogateescape"  # a failed call has left its state as it was
+            text = _without_strays(decoder.decode(block, final=not block), notes)
+            decoder.errors = "strict"
+        yield text
 
 
 def _encoding(head: bytes, charset: str | None, notes: Notes) -> str:

@@ -14,6 +14,7 @@ from harvester.formats.clean import Cleaner
 from harvester.formats.decode import decode
 from harvester.formats.elements import columns_of
 from harvester.formats.notes import Notes, UnreadableError, quoted
+from harvester.formats.shortcuts import extended_columns, plain_columns
 from harvester.formats.unpack import unpack
 from harvester.model import Child, Code, Row
 from harvester.settings import MIB, Options
@@ -118,8 +119,9 @@ class Document:
 
     def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
         _, tags, rows = FORMATS[root.name]
-        plain = sitemap.plain_columns(piece) if tags is sitemap.TAGS else None
-        return plain or _parsed(rows(repair.entries(piece, root, tags, notes), notes))
+        if tags is sitemap.TAGS and (quick := plain_columns(piece) or extended_columns(piece, root.bindings)):
+            return quick
+        return _parsed(rows(repair.entries(piece, root, tags, notes), notes))
 
     def _pages(self, raw: Columns, cleaner: Cleaner) -> Batch:
         """Clean the entries, and set aside those that are children."""

@@ -1,9 +1,7 @@
 """Urlsets and indexes (sitemaps.org, 0.9), with Google's hreflang, image, video and news extensions."""
 
-import re
 from collections.abc import Iterable, Iterator
 
-from harvester.formats.batch import Columns
 from harvester.formats.elements import name_of, text_of
 from harvester.formats.markup import Tags
 from harvester.formats.notes import Notes
@@ -14,33 +12,6 @@ TAGS = Tags(root="urlset|sitemapindex", entry="url|sitemap")
 
 _LONGEST_NAME = 64
 _MOST_ATTRIBUTES = 16  # lxml lists them in quadratic time
-
-_PLAIN_ENTRY = re.compile(
-    r"<url>[ \t\n]*+<loc>([^<]++)</loc>[ \t\n]*+"
-    r"(?:<lastmod>([^<]++)</lastmod>[ \t\n]*+)?+"
-    r"(?:<changefreq>([^<]++)</changefreq>[ \t\n]*+)?+"
-    r"(?:<priority>([^<]++)</priority>[ \t\n]*+)?+"
-    r"</url>[ \t\n]*+"
-)
-_PLAIN_FIELDS = ("url", "lastmod", "changefreq", "priority")
-_PLAIN_BYTES = bytes(set(range(0x20, 0x100)) - {ord("]"), 0xED, 0xEF}) + b"\t\n"  # ED, EF: may start a non-character
-
-
-def plain_columns(piece: str) -> Columns | None:
-    """What `rows` would find, if the piece provably holds nothing but plain entries. Five times as quick as lxml."""
-    if "\r" in piece:
-        piece = piece.replace("\r\n", "\n")
-    piece = piece.lstrip(" \t\n")
-    if not _PLAIN_ENTRY.match(piece) or piece.encode(errors="surrogatepass").translate(None, _PLAIN_BYTES):
-        return None
-    if "&" in piece:
-        if piece.count("&") != piece.count("&amp;"):
-            return None
-        piece = piece.replace("&amp;", "&")
-    found = _PLAIN_ENTRY.split(piece)
-    if any(found[::5]):  # text that no match took
-        return None
-    return {name: found[at::5] for at, name in enumerate(_PLAIN_FIELDS, 1)}
 
 
 def rows(entries: Iterable[Element], notes: Notes) -> Iterator[Row]:
@@ -121,4 +92,4 @@ def _value(element: Element, name: str) -> str:
 def _attributes(element: Element) -> list[tuple[str, str]]:
     if not 0 < len(element.attrib) <= _MOST_ATTRIBUTES:
         return []
-    return [(name_of(str(key)), str(value)) for key, value in element.items()]
+    return [(name_of(str(key)), str(value)) for key, value in element.items() if value]

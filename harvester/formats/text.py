@@ -34,7 +34,7 @@ def split(texts: Iterator[str], notes: Notes) -> Iterator[list[str]]:
 
 def absolute(lines: list[str], notes: Notes) -> Columns:
     lines = list(filter(None, lines))
-    if lines and urls.shared_prefix(lines):
+    if lines and urls.all_normal(lines):
         return {"url": lines}
     found = []
     for line in map(urls.trim, lines):

@@ -9,9 +9,7 @@ from harvester.formats.decode import DAMAGE
 
 _EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\u2028\u2029\u3000\ufeff"
 _UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?\n"
-_LETTERS = "\xa1-\u1fff\u3001-\ud7ff"  # no control, no space that is trimmed, and no sign of damage
-_PLAIN = re.compile(rf"(https?://[a-z0-9.:-]{{1,280}}+/)(?:(?!\.|%2[eE])[!$%&(-.0-;=?-Z_a-z~{_LETTERS}]*+/?+)*+")
-_BEYOND_ASCII = re.compile(f"[{_LETTERS}]+")
+_LETTERS = re.compile("[\xa1-\u1fff\u3001-\ud7ff]*")  # no control, no space that is trimmed, and no sign of damage
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WEB = re.compile(r"https?://", re.I | re.ASCII)
 _DAMAGED = re.compile(  # unreadable text, a second URL, or markup
@@ -60,13 +58,6 @@ def folder(url: str) -> str:
 
 def normalize(text: str, base: str | None = None, site: str | None = None) -> str | None:
     """The normal form of a URL found in the file at `base`, which belongs to `site`. None if it is not a web URL."""
-    if (plain := _PLAIN.fullmatch(text)) and _is_normal(plain[1]):
-        return text if text.isascii() else _BEYOND_ASCII.sub(lambda run: _escaped(run[0]), text)
-    return parsed(text, base, site)
-
-
-def parsed(text: str, base: str | None = None, site: str | None = None) -> str | None:
-    """`normalize`, without its shortcut for URLs that need no more than their letters escaped."""
     text = text.strip(_EDGES)
     suspect = " " in text or "<" in text or DAMAGE in text or not text.isprintable()  # far quicker than the pattern
     if (suspect and _DAMAGED.search(text)) or (len(text) > 1024 and _HUGE_HOST.match(text)):
@@ -86,32 +77,31 @@ def parsed(text: str, base: str | None = None, site: str | None = None) -> str |
     return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
 
 
-def shared_prefix(urls: list[str]) -> str | None:
-    """The origin, with its slash, that all these texts start with, if that proves every one a normal URL already.
+def all_normal(texts: list[str]) -> list[str] | None:
+    """What `normalize` gives for each, if they are provably absolute URLs that need at most their letters escaped.
 
     Most sitemaps pass, and a few scans of one long string cost a tenth of parsing each URL.
     """
-    prefix = urls[0][: urls[0].find("/", 8) + 1]
-    joined = "\n" + "\n".join(urls)
-    proven = (
-        joined.isascii()
-        and not joined.encode().translate(None, _UNESCAPED)
-        and joined.count("\n") == joined.count("\n" + prefix) == len(urls)
-        and "/." not in joined
-        and ("%" not in joined or not ("/%2e" in joined or "/%2E" in joined))
-        and len(prefix) < 300
-        and _is_normal(prefix)
-    )
-    return prefix if proven else None
+    joined = "\n".join(texts)
+    data = joined.encode(errors="surrogatepass")
+    rest = data.translate(None, _UNESCAPED)
+    if not _LETTERS.fullmatch(rest.decode(errors="surrogatepass")) or joined.count("\n") != len(texts) - 1:
+        return None
+    if "/." in joined or ("%" in joined and ("/%2e" in joined or "/%2E" in joined)):
+        return None
+    first = texts[0][: texts[0].find("/", 8) + 1]
+    one_origin = joined.count("\n" + first) == len(texts) - 1
+    prefixes = [first] if one_origin else {text[: text.find("/", 8) + 1] for text in texts}
+    if not all(len(prefix) < 300 and _is_normal(prefix) for prefix in prefixes):
+        return None
+    for byte in set(rest):
+        data = data.replace(bytes([byte]), b"%%%02X" % byte)
+    return data.decode().split("\n") if rest else texts
 
 
 @lru_cache(maxsize=1024)
 def _is_normal(prefix: str) -> bool:
-    return parsed(prefix) == prefix
-
-
-def _escaped(letters: str) -> str:
-    return "%" + letters.encode().hex("%").upper()
+    return normalize(prefix) == prefix
 
 
 def _is_host(word: str, base: str, site: str | None) -> bool:

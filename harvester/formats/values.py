@@ -34,11 +34,18 @@ def lastmod(text: str) -> str | None:
 
 def iso_lastmods(texts: list[str]) -> list[str] | None:
     """What `lastmod` gives for each text, if all are valid W3C dates. Tables stand in for the slow `isoformat`."""
-    shapes = "\n".join(texts).translate(_SHAPES).split("\n")
-    if len(shapes) != len(texts) or not all(map(_W3C_SHAPE.fullmatch, set(shapes))):
+    joined = "\n".join(texts) + "\n"
+    shapes = set(joined.translate(_SHAPES).split("\n")[:-1])
+    if joined.count("\n") != len(texts) or not all(map(_W3C_SHAPE.fullmatch, shapes)) or min(texts) < "1001":
         return None
     try:
-        spans = [at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH) for at in map(datetime.fromisoformat, texts)]
+        moments = list(map(datetime.fromisoformat, texts))
+        if shapes == {"0000-00-00"}:
+            return [text + "T00:00:00Z" for text in texts]
+        in_utc = joined.count("Z\n") + joined.count("+00:00\n") == len(texts) and "T24" not in joined
+        if in_utc and all(shape.startswith("0000-00-00T00:00:00") for shape in shapes):
+            return [text[:19] + "Z" for text in texts]
+        spans = [at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH) for at in moments]
         return [_day(span.days) + _MINUTES[span.seconds // 60] + _SECONDS[span.seconds % 60] for span in spans]
     except (ValueError, OverflowError):
         return None
@@ -59,10 +66,7 @@ def priority(text: str) -> float | None:
 
 @lru_cache(maxsize=16384)
 def _day(since_epoch: int) -> str:
-    moment = _EPOCH + timedelta(since_epoch)
-    if moment.year < 1000:
-        raise ValueError(moment)
-    return moment.isoformat()[:11]
+    return (_EPOCH + timedelta(since_epoch)).isoformat()[:11]
 
 
 def _moment(text: str) -> datetime:

@@ -1,6 +1,7 @@
 """What must hold for every file."""
 
 import gzip
+import re
 from datetime import UTC, datetime, timedelta, timezone
 from unittest.mock import patch
 from xml.sax.saxutils import escape
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harvester.formats import markup, repair, sitemap, unpack, urls, values
+from harvester.formats import markup, repair, shortcuts, sitemap, unpack, urls, values
 from harvester.formats.batch import MOST, Batch
 from harvester.formats.elements import columns_of
 from harvester.formats.notes import Notes
@@ -254,13 +255,47 @@ def test_plain_columns_equal_lxml(entries, random):
     for loc, more in entries:
         names = [name for name in ("lastmod", "changefreq", "priority") if name in more]
         piece += url(loc, "".join(f"\r\n <{name}>{more[name]}</{name}>" for name in names))
-    assert sitemap.plain_columns(piece)
+    assert shortcuts.plain_columns(piece)
     at, notes = random.randrange(len(piece) + 1), Notes()
     root = markup.find_root("<urlset>", notes)
     for text in (piece, *(piece[:at] + odd + piece[at:] for odd in ODD), *(piece.replace("x", odd) for odd in ODD)):
-        if plain := sitemap.plain_columns(text):
+        if plain := shortcuts.plain_columns(text):
             parsed = columns_of(sitemap.rows(repair.entries(text, root, sitemap.TAGS, notes), notes))
             assert Batch(plain).columns == Batch(parsed).columns
+    assert not notes.problems("")
+
+
+VALUES = st.one_of(
+    strung(*"a> \né'한", "&amp;", "&lt;", "&quot;", "&#039;", "&#8217;", "&amp;lt;", most=4).map("x".__add__),
+    strung(*"a<>& ", "&amp;", "</url>", most=3).map("<![CDATA[x{}]]>".format),
+)
+ELEMENTS = st.one_of(
+    st.builds("<{0}>{1}</{0}>".format, st.sampled_from(["lastmod", "changefreq", "priority"]), VALUES),
+    st.builds(
+        '<xhtml:link rel="alternate" hreflang="{}" href="x{}"/>'.format, st.sampled_from("ab"), strung("é", "&amp;")
+    ),
+    st.builds(
+        "<image:image> <image:loc>{}</image:loc>{}{}</image:image>".format,
+        VALUES,
+        *(st.just("") | VALUES.map(f"<image:{name}>{{}}</image:{name}>".format) for name in ("title", "caption")),
+    ),
+)
+
+
+@settings(max_examples=100)
+@given(st.lists(st.tuples(VALUES, st.lists(ELEMENTS, max_size=5)), min_size=1, max_size=3), RANDOMS)
+def test_extended_columns_equal_lxml(entries, random):
+    piece = "".join(url(loc, "\r\n ".join(elements)) for loc, elements in entries)
+    at, notes = random.randrange(len(piece) + 1), Notes()
+    root = markup.find_root('<urlset xmlns:xhtml="xhtml" xmlns:image="image">', notes)
+    assert shortcuts.extended_columns(piece, root.bindings)
+    assert bool(shortcuts.extended_columns(piece, {})) == ("<image:" not in piece and "<xhtml:" not in piece)
+    odds = [*ODD, *' \t\n"<', "&#32;", "&#9;", "</url>", "<url>", "<![CDATA[", "<![CDATA[]]>"]
+    spliced = (piece[:at] + odd + piece[at:] for odd in odds)
+    for text in (piece, *spliced, *(re.sub(r'(?<=[>"\[])x', odd, piece) for odd in odds)):
+        if quick := shortcuts.extended_columns(text, root.bindings):
+            parsed = columns_of(sitemap.rows(repair.entries(text, root, sitemap.TAGS, notes), notes))
+            assert Batch(quick).columns == Batch(parsed).columns
     assert not notes.problems("")
 
 
@@ -270,32 +305,25 @@ def test_plain_columns_equal_lxml(entries, random):
     st.lists(strung(*"aZ/.?&=:@~!$()*+,;%", "%2e", "%2E", "..", most=5), min_size=1, max_size=2),
     st.one_of(st.just(""), st.characters(max_codepoint=0xFF)),
 )
-def test_shared_prefix_passes_only_normal_urls(prefix, paths, last):
-    texts = [prefix + path for path in paths]
-    texts[-1] += last
-    if shared := urls.shared_prefix(texts):
-        assert [urls.parsed(text, f"{SITE}/s.xml") for text in texts] == texts
-        assert all(text.startswith(shared) for text in texts)
+def test_all_normal_equals_normalize(prefix, paths, last):
+    own = [prefix + path for path in paths]
+    own[-1] += last
+    for texts in (own, [A, *own], [*own, "http://é.test/"], [*own, "http://b.test/é"]):
+        assert urls.all_normal(texts) in (None, [urls.normalize(text, f"{SITE}/s.xml") for text in texts])
 
 
-@settings(max_examples=500)
-@given(
-    st.sampled_from([f"{SITE}/", "http://a.test:80/", "http://a.test:81/", "http://0x7f.1/", "http://xn--a/"]),
-    st.lists(st.one_of(st.sampled_from(["/", ".", "%2e", "%2E", "?", "a", "é", "%"]), st.characters()), max_size=6),
-)
-def test_normalize_equals_a_full_parse(prefix, pieces):
-    assert urls.normalize(prefix + "".join(pieces)) == urls.parsed(prefix + "".join(pieces))
-
-
-def test_normalize_equals_a_full_parse_for_every_character():
+def test_all_normal_equals_normalize_for_every_character():
     texts = [form.format(chr(point)) for point in range(0x10000) for form in (SITE + "/{}", SITE + "/?a{}b")]
-    assert list(map(urls.normalize, texts)) == list(map(urls.parsed, texts))
+    passed = [text for text in texts if urls.all_normal([text])]
+    assert len(passed) > 100_000
+    assert urls.all_normal(passed) == list(map(urls.normalize, passed))
 
 
 @settings(max_examples=100)
 @given(st.lists(DATES, min_size=1, max_size=3), RANDOMS)
 def test_iso_lastmods_equal_lastmod(dates, random):
     forms = ["{}", "{}Z", "{}+00:00", "{}.999-05:30", "{}+0200", "{:.16}Z", "{:.10}"]
+    forms = random.sample([*forms, "{}.5Z"], random.choice([1, 1, 3]))
     texts = [random.choice(forms).format(date[:-1]) for date in dates]
     slow = list(map(values.lastmod, texts))
     assert values.iso_lastmods(texts) == (slow if all(slow) else None)
