@@ -1,0 +1,1 @@
+"""What `harvester serve` answers: Prometheus metrics, and the status page."""
