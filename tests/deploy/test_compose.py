@@ -1,0 +1,112 @@
+"""docker-compose.yml, as Compose reads it. Its services run here as local processes, on loopback."""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+import redis
+import yaml
+
+from tests.monitor.programs import DEPLOY, ROOT, Served, program, request, run
+from tests.rig.fleet import HARVESTER, environment
+from tests.rig.servers import Redis, free_port, until
+from tests.rig.web import urlset
+
+PASSWORDS = {"REDIS_PASSWORD": "f00d", "GRAFANA_PASSWORD": "cafe"}
+
+
+def _compose(**settings):
+    args = ["--env-file", ".env.example", "--profile", "feed", "config", "--format", "json"]
+    return json.loads(run("docker-compose", *args, cwd=ROOT, env={"PATH": os.environ["PATH"], **settings}))
+
+
+@pytest.mark.parametrize("missing", PASSWORDS)
+def test_there_is_no_default_password(missing):
+    with pytest.raises(AssertionError, match=missing):
+        _compose(**PASSWORDS | {missing: ""})
+
+
+def test_every_service_is_pinned_checked_and_kept_to_loopback():
+    services = _compose(**PASSWORDS)["services"]
+    assert services.keys() == {"redis", "scheduler", "worker", "serve", "feed", "prometheus", "alertmanager", "grafana"}
+    for name, service in services.items():
+        assert service["healthcheck"]["test"], name
+        assert "build" in service or service["image"].partition(":")[2].count(".") == 2, name
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", [])), name
+        assert all(Path(one["source"]).exists() for one in service.get("volumes", []) if one["type"] == "bind"), name
+    assert not {"ports", "container_name"} & services["worker"].keys()  # either would break --scale
+
+
+def test_grafana_is_pointed_at_its_dashboard_and_its_data():
+    mounts = {one["target"]: one["source"] for one in _compose(**PASSWORDS)["services"]["grafana"]["volumes"]}
+    (provider,) = yaml.safe_load((DEPLOY / "grafana/providers/harvester.yml").read_text())["providers"]
+    (source,) = yaml.safe_load((DEPLOY / "grafana/datasources/prometheus.yml").read_text())["datasources"]
+    dashboard = json.loads(Path(mounts[provider["options"]["path"]], "harvester.json").read_text())
+    assert {panel["datasource"]["uid"] for panel in dashboard["panels"] if "targets" in panel} == {source["uid"]}
+
+
+def test_the_services_harvest_a_site_and_feed_a_crawler(new_fleet, loopback):
+    crawler, port = new_fleet(), free_port()  # its Redis is the crawler's, and it ends the processes
+    services = _compose(**PASSWORDS, FEED_TO=crawler.redis.url, FEED_KEY="pages:start_urls")["services"]
+    with Redis(*services["redis"]["command"][1:]) as store:
+
+        def here(text):
+            text = text.replace("redis:6379", f"127.0.0.1:{store.port}").replace("0.0.0.0", "127.0.0.1")
+            return str(port) if text == "8180" else text.replace(":8180/", f":{port}/")
+
+        def variables(name):
+            return environment(**{key: here(value) for key, value in services[name]["environment"].items()})
+
+        ours = [name for name, service in services.items() if "build" in service]
+        processes = [crawler.spawn(HARVESTER, *services[name]["command"], env=variables(name)) for name in ours]
+        site = loopback({"/sitemap.xml": urlset("/a", "/b")})
+        subprocess.run([HARVESTER, "add", site.root], env=variables("scheduler"), check=True)
+
+        until(lambda: crawler.redis.client.llen("pages:start_urls") == 2)
+        served = Served(f"http://127.0.0.1:{port}/")
+        until(lambda: served.get("healthz") and served.metrics()["runs_total complete"] == 1)
+        until(lambda: served.metrics()["workers"] == 2)
+        assert served.metrics()["redis_memory_max_bytes queue"] == 2 * 2**30
+        info = redis.Redis(port=store.port, host="127.0.0.1", password=PASSWORDS["REDIS_PASSWORD"]).info()
+        assert (info["aof_enabled"], info["maxmemory_policy"]) == (1, "noeviction")
+        for name in ours:
+            _, command, *args = map(here, services[name]["healthcheck"]["test"])
+            subprocess.run([Path(sys.executable).with_name(command), *args], env=variables(name), check=True)
+        assert [process.poll() for process in processes] == [None] * 4
+
+
+def _alertmanager(fleet, folder, **settings):
+    (folder / "config.yml").write_text(_compose(**PASSWORDS, **settings)["configs"]["alertmanager"]["content"])
+    address = f"127.0.0.1:{free_port()}"
+    flags = ["--config.file=config.yml", "--storage.path=.", "--cluster.listen-address="]
+    process = fleet.spawn(program("alertmanager"), *flags, f"--web.listen-address={address}", cwd=folder, stderr=None)
+    until(lambda: process.poll() is not None or request(f"http://{address}/-/ready"))
+    assert process.poll() is None
+    return f"http://{address}"
+
+
+def test_alertmanager_starts_without_a_webhook(new_fleet, tmp_path):
+    assert request(f"{_alertmanager(new_fleet(), tmp_path)}/-/ready").status == 200
+
+
+def test_an_alert_reaches_the_webhook(new_fleet, tmp_path):
+    posted = queue.Queue()
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.put((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        url = _alertmanager(new_fleet(), tmp_path, ALERT_WEBHOOK_URL=f"http://127.0.0.1:{hook.server_port}/a?b=c&d")
+        threading.Thread(target=hook.handle_request, daemon=True).start()
+        request(f"{url}/api/v2/alerts", "POST", json=[{"labels": {"alertname": "HarvesterStalled"}}])
+        path, body = posted.get(timeout=60)
+    assert (path, body["groupLabels"]) == ("/a?b=c&d", {"alertname": "HarvesterStalled"})

@@ -1,0 +1,43 @@
+"""The manifests, as kustomize builds them. No cluster takes part."""
+
+import pytest
+import yaml
+
+from harvester.cli import build
+from tests.monitor.programs import DEPLOY, run
+
+
+@pytest.fixture(scope="module")
+def objects():
+    built = yaml.safe_load_all(run("kustomize", "build", DEPLOY))
+    return {(one["kind"], one["metadata"]["name"].partition("-")[0]): one for one in built}
+
+
+@pytest.mark.parametrize("name", ["scheduler", "worker", "serve"])
+def test_a_pod_runs_a_valid_command_with_the_store_and_a_probe(objects, name):
+    pod = objects["Deployment", name]["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    command, *args = container["args"]
+    assert build((command,)).commands[command].make_context(command, args).command.name == name
+    # A variable can refer only to those before it.
+    assert [variable["name"] for variable in container["env"]] == ["REDIS_PASSWORD", "HARVESTER_REDIS"]
+    assert pod["securityContext"]["runAsNonRoot"] and container["readinessProbe"]
+
+
+def test_the_parts_find_each_other(objects):
+    def address(name):
+        service = objects["Service", name]["spec"]
+        pod = (objects.get(("Deployment", name)) or objects["StatefulSet", name])["spec"]["template"]
+        assert service["selector"] == pod["metadata"]["labels"]
+        assert service["ports"][0]["port"] == pod["spec"]["containers"][0]["ports"][0]["containerPort"]
+        return name, service["ports"][0]["port"]
+
+    config = yaml.safe_load(objects["ConfigMap", "prometheus"]["data"]["prometheus.yml"])
+    assert config["scrape_configs"][0]["static_configs"][0]["targets"] == ["{}:{}".format(*address("serve"))]
+    scaling = objects["ScaledObject", "worker"]["spec"]
+    assert scaling["triggers"][0]["metadata"]["serverAddress"] == "http://{}.harvester.svc:{}".format(
+        *address("prometheus")
+    )
+    worker = objects["Deployment", scaling["scaleTargetRef"]["name"]]["spec"]
+    assert "replicas" not in worker  # or each apply would undo KEDA's work
+    assert worker["template"]["spec"]["containers"][0]["env"][1]["value"].endswith("@{}:{}".format(*address("redis")))
