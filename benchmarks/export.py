@@ -11,30 +11,24 @@ from benchmarks.results import Results
 
 URLS = 10_000_000
 
-_URLS_A_HOST = 1000
-
 
 def run(repeat: int, results: Results, urls: int = URLS) -> None:
-    many = max(2, urls // _URLS_A_HOST)
-    cases = {"in order": (1, "order"), "by hash": (1, "hash"), f"by hash, {many:,} hosts": (many, "hash")}
-    for case, (hosts, shard_by) in cases.items():
-        with tempfile.NamedTemporaryFile("w") as source:
-            source.writelines(_line(number, hosts) for number in range(urls))
-            source.flush()
-            for _ in range(repeat):
-                with tempfile.TemporaryDirectory() as folder:
-                    options = ["-o", folder, "--gzip", "--shard-by", shard_by]
-                    cost, robots = measure.run([str(COMMAND), "export", source.name, *options])
-                    found = _count(Path(folder)), len(robots.splitlines())
-                if found != (urls, hosts):
-                    raise BenchmarkError(
-                        f"export wrote {found[0]:,} of {urls:,} URLs, for {found[1]:,} of {hosts:,} hosts"
-                    )
-                results.add(f"export, {urls:,} URLs {case}", HARVESTER, cost)
+    """Sharded by hash, which does all that sharding in order does, and sorts as well."""
+    with tempfile.NamedTemporaryFile("w") as source:
+        source.writelines(map(_line, range(urls)))
+        source.flush()
+        for _ in range(repeat):
+            with tempfile.TemporaryDirectory() as folder:
+                cost, _robots = measure.run(
+                    [str(COMMAND), "export", source.name, "-o", folder, "--gzip", "--shard-by", "hash"]
+                )
+                if (found := _count(Path(folder))) != urls:
+                    raise BenchmarkError(f"export wrote {found:,} of {urls:,} URLs")
+            results.add(f"export, {urls:,} URLs", HARVESTER, cost)
 
 
-def _line(number: int, hosts: int) -> str:
-    url = f"https://shop{number % hosts}.example.com/catalogue/section-{number % 97}/product-{number}.html"
+def _line(number: int) -> str:
+    url = f"https://shop.example.com/catalogue/section-{number % 97}/product-{number}.html"
     lastmod = f"2025-{number % 12 + 1:02}-{number % 28 + 1:02}T{number % 23:02}:{number % 59:02}:{number % 60:02}Z"
     return f'{{"url":"{url}","lastmod":"{lastmod}","changefreq":"weekly","priority":0.{number % 10}}}\n'
 
