@@ -68,7 +68,7 @@ class Follower:
         return summaries
 
     def _start(self, plan: Plan) -> None:
-        """An equal run is joined. Another is waited for; or replaced, if the command that began it has gone."""
+        """An equal run is joined. Another is waited for; or replaced, if every command that waited for it has gone."""
         site = plan.site.name
         run = runs.start(self._store, plan, self._name)
         if isinstance(run, Busy) and run.plan != plan.json and self._is_abandoned(run):
@@ -85,4 +85,4 @@ class Follower:
         self.running.append((site, run))
 
     def _is_abandoned(self, run: Busy) -> bool:
-        return bool(run.owner) and not self._store.queue.call("EXISTS", keys.watcher(run.owner))
+        return bool(run.owners) and not self._store.queue.call("EXISTS", *map(keys.watcher, run.owners))

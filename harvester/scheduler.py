@@ -2,8 +2,9 @@
 
 import logging
 
-from harvester.store import queue, runs
+from harvester.store import fleet, queue, runs
 from harvester.store.connect import Store
+from harvester.store.removal import remove_site
 
 log = logging.getLogger("harvester")
 
@@ -18,6 +19,9 @@ def tick(store: Store) -> float:
     if room <= 0:
         return 0.02
     started = runs.start_due(store, min(room, _AT_ONCE))
-    for site, run in started:
-        log.info("run started", extra={"fields": {"site": site, "run": run}})
+    for (site, run), known in zip(started, fleet.have(store.queue, [site for site, _ in started]), strict=True):
+        if known:
+            log.info("run started", extra={"fields": {"site": site, "run": run}})
+        else:  # it was removed between being taken and being started
+            remove_site(store, site, announce=False)
     return 0 if started else min(next_look, _IDLE_SECONDS)

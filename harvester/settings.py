@@ -1,7 +1,6 @@
 """Settings. Each option, its default and its help are stated here and nowhere else."""
 
 import ipaddress
-import math
 import os
 import re
 import ssl
@@ -18,6 +17,7 @@ from harvester.errors import InputError
 
 MIB = 1024 * 1024
 
+_LARGEST = 10**15  # Lua has only floats
 _T = TypeVar("_T")
 _SECRET = ("'NAME: VALUE'", "USER:PASSWORD", "URL")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e\xa0-\xff]*", re.ASCII)
@@ -125,6 +125,14 @@ class Crew:
         check(self)
 
 
+def lease_seconds() -> float:
+    """How long a worker may stay silent before its tasks and its host slots go to others."""
+    text = os.environ.get("HARVESTER_LEASE_SECONDS") or "20"
+    if not re.fullmatch(r"[1-9][0-9]{0,3}(\.[0-9]+)?", text):
+        raise InputError(f"HARVESTER_LEASE_SECONDS must be a number from 1 to 9999, not {text!r}")
+    return float(text)
+
+
 def flag(name: str) -> str:
     """The command-line spelling of an option."""
     return "--" + name.replace("_", "-")
@@ -151,8 +159,11 @@ def check(settings: Any) -> None:
 
 def _check(option: Field[Any], value: Any) -> None:
     name, kind, least = flag(option.name), option.metadata["metavar"], option.metadata["least"]
-    if type(value) in (int, float) and not (math.isfinite(value) and value >= least):
-        raise InputError(f"{name} must be at least {least:g}, not {value}")
+    if type(value) in (int, float) and not least <= value <= _LARGEST:
+        raise InputError(f"{name} must be at least {least:g} and at most {_LARGEST:.0e}, not {value}")
+    texts = [value] if isinstance(value, str) else value if isinstance(value, tuple) else []
+    if kind != "DIR" and any(re.search("[\ud800-\udfff]", text) for text in texts):
+        raise InputError(f"{name} holds bytes that are not UTF-8")
     if kind == "SECONDS" and value > 86_400:
         raise InputError(f"{name} must be at most a day (86400), not {value:g}")
     if option.name == "header" and not all(map(_HEADER.fullmatch, value)):
@@ -164,5 +175,5 @@ def _check(option: Field[Any], value: Any) -> None:
     for item in value if kind in ("REGEX", "CIDR") else ():
         try:
             re.compile(item) if kind == "REGEX" else ipaddress.ip_network(item, strict=False)
-        except (re.error, ValueError) as error:
+        except (re.error, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"{name} cannot use {item!r}: {error}") from None

@@ -1,6 +1,7 @@
 """The three RQ jobs. A job names a task; the ledger has the rest, and makes a late or repeated job harmless."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -125,7 +126,7 @@ def _current_store() -> Store:
 
 def _about(step: Step) -> dict[str, object]:
     key = step.task.key
-    sitemap = {ROBOTS: f"{step.home.base}/robots.txt", FINISH: None}.get(key, key)
+    sitemap = {ROBOTS: f"{step.home.base}/robots.txt", FINISH: None}.get(key, re.sub("//[^/]*@", "//", key))
     return {"fields": {"site": step.site.name, "run": step.run, "sitemap": sitemap}}
 
 

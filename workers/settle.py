@@ -23,11 +23,12 @@ def finish(step: Step, claim: Claim, driver: RedisDriver) -> None:
     if lease.add(discovery.tasks()):
         return lease.commit()
 
-    totals = lease.totals()
+    totals, counted_at = lease.totals(), time.monotonic()
     found = survey(step.run, site, step.options, discovery, held.sources, records, totals.unread)
-    began = time.monotonic()
     changed, unlisted = compare.differences(held.settled, found.parts, held.fresh, driver.load)
-    verdict = removals.judge(site, unlisted, size=totals.size_before, held=found.holds_removals, doubted=held.doubted)
+    verdict = removals.judge(
+        site, unlisted, size=totals.size_before, held=found.holds_removals, doubted=held.doubted, saw_all=found.saw_all
+    )
     for op, masks in ((Op.CHANGED, changed), (Op.REMOVED, verdict.removed)):
         for part, mask in masks.items():
             lease.settle(op, part, driver.load(part).select(mask))
@@ -39,18 +40,10 @@ def finish(step: Step, claim: Claim, driver: RedisDriver) -> None:
         "files": list(records.keys() - found.live.keys() - {ROBOTS}),
         "robots": list(set(held.robots_origins) - found.origins - {step.home.base}),
     }
-    removed = removals.count(verdict.removed)
-    summary = Summary(
-        site,
-        found.state,
-        urls=totals.size_before + totals.added - removed,
-        added=totals.added,
-        changed=removals.count(changed),
-        removed=removed,
-        sitemaps=found.sitemaps,
-        seconds=round(totals.milliseconds / 1000 + time.monotonic() - began, 3),
-        problems=found.problems + verdict.problems,
-    )
+    if changed or unlisted:
+        totals, counted_at = lease.totals(), time.monotonic()
+    seconds = round(totals.milliseconds / 1000 + time.monotonic() - counted_at, 3)
+    summary = Summary(site, found.state, *totals.counts, found.sitemaps, seconds, found.problems + verdict.problems)
     _close(step, driver, summary, Settlement(parts, found.sources, verdict.doubted, garbage))
 
 
@@ -58,10 +51,7 @@ def abandon(step: Step, driver: RedisDriver, message: str) -> None:
     """End a run that cannot be settled. What it stored is left for the next run to settle."""
     site, totals = step.site.name, driver.lease.totals()
     problems = [Problem(site, Code.CRASHED, f"the run could not be ended: {message}")]
-    urls = totals.size_before + totals.added - totals.removed
-    summary = Summary(
-        site, State.FAILED, urls, totals.added, 0, totals.removed, 0, totals.milliseconds / 1000, problems
-    )
+    summary = Summary(site, State.FAILED, *totals.counts, 0, totals.milliseconds / 1000, problems)
     _close(step, driver, summary, None)
 
 

@@ -59,7 +59,8 @@ def latest(parts: list[Part], load: Load) -> Masks:
 def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load) -> tuple[Masks, Masks]:
     """The entries of `new` whose lastmod moved, and those of `old` and `strays` whose URL `new` does not list.
 
-    Strays were stored by a read that never finished: their URLs are in the set, but they were never settled.
+    Strays were stored by a read that never finished: their URLs are in the set and were announced, but they were
+    never settled. A stray counts for a URL that `old` lacks.
     """
     in_old, in_new = set(map(_content, old)), set(map(_content, new))
     moved = distinct_parts(
@@ -84,8 +85,8 @@ def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load
                 sides = [side for side, has in ((before, in_old), (after, in_new)) if _content(part) in has]
                 for side in sides or [stray]:
                     _note(side, piece)
-            stray.update(before)
-            _mark(unlisted, parts, (stray[url][1] for url in stray.keys() - after.keys()))
+            before = stray | before if stray else before
+            _mark(unlisted, parts, (before[url][1] for url in before.keys() - after.keys()))
             dated = ((url, date, place) for url, (date, place) in after.items() if date and url in before)
             _mark(changed, parts, (place for url, date, place in dated if before[url][0] not in ("", date)))
     return changed, unlisted

@@ -1,6 +1,7 @@
 """Finds a site's sources: the sitemaps that robots.txt names, the guesses, and its start sitemaps."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from harvester.crawl import scope
 from harvester.crawl.download import origins, retry_later
@@ -9,6 +10,7 @@ from harvester.crawl.records import ROBOTS, Home, Outcome, Record, RobotsCopy, S
 from harvester.crawl.robots import Answer, fetch_robots
 from harvester.crawl.roots import Site
 from harvester.formats import urls
+from harvester.formats.robots import Robots
 from harvester.model import Child, Code, Problem
 from harvester.settings import Options
 from harvester.web.fetch import FetchError
@@ -31,6 +33,9 @@ def read_robots(step: Step, previous: Record, stored: Sources) -> tuple[Record, 
         base, answer = _first_answer(step)
     except FetchError as error:
         retry_later(step, error)
+        candidates = origins(step.site)
+        is_known = error.unconnected and step.home.base in candidates  # never after a bad certificate
+        step.home = step.home if is_known else replace(step.home, base=candidates[step.task.origins_tried])
         return _without_robots(step, error, previous, earlier), step.home
     robots, trouble = answer.robots, answer.error
     step.driver.keep_robots(base, RobotsCopy(step.run, robots.text if robots else ""))
@@ -38,7 +43,7 @@ def read_robots(step: Step, previous: Record, stored: Sources) -> tuple[Record, 
     moved_to = urls.origin(answer.address) if urls.origin(answer.address) != base else None
     if trouble:
         children = list(dict.fromkeys(children + earlier))
-        moved_to = moved_to or step.home.moved_to
+        moved_to = step.home.moved_to or moved_to  # an outage may redirect anywhere
     named = sorted({urls.origin(child.url) for child in children} - {base})
     problems = []
     if trouble and trouble.code in (Code.TOO_LARGE, Code.REFUSED):
@@ -74,7 +79,9 @@ def _without_robots(step: Step, error: FetchError, previous: Record, earlier: li
     step.driver.keep_robots(step.home.base, RobotsCopy(step.run, text, (error.code, str(error))))
     went_by = "went on without it" if text is None else "used the last good copy"
     problem = Problem(url, Code.ROBOTS_UNAVAILABLE, f"robots.txt could not be read ({error}); {went_by}")
-    return Record(step.run, Outcome.UNCHANGED, [problem], children=earlier)
+    last_url = f"{step.home.moved_to or step.home.base}/robots.txt"
+    copied = map(Child, Robots(text or "").sitemaps(last_url, step.site.name))
+    return Record(step.run, Outcome.UNCHANGED, [problem], children=list(dict.fromkeys([*earlier, *copied])))
 
 
 class Discovery:

@@ -42,11 +42,11 @@ def download(
     return response
 
 
-def retry_later(step: Step, error: FetchError) -> None:
-    """Raise `Wait` if the error deserves another attempt and the task has one left."""
-    if error.transient and step.task.attempts < step.options.retries:
-        step.task.attempts += 1
-        raise Wait(retry.backoff(step.task.attempts))
+def retry_later(step: Step, error: FetchError, counter: str = "attempts") -> None:
+    """Raise `Wait` if the error deserves another attempt and that counter of the task has one left."""
+    if error.transient and (attempts := getattr(step.task, counter) + 1) <= step.options.retries:
+        setattr(step.task, counter, attempts)
+        raise Wait(retry.backoff(attempts))
 
 
 @lru_cache(maxsize=1024)

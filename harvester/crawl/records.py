@@ -51,6 +51,8 @@ class Task:
     guess: bool = False
     lastmod: str | None = None
     attempts: int = 0
+    robots_attempts: int = 0
+    """Those at other origins' robots.txt, which do not use up the sitemap's own."""
     waits: int = 0
     """Times in a row that its host was busy."""
     origins_tried: int = 0

@@ -18,10 +18,13 @@ class Verdict(NamedTuple):
     problems: list[Problem]
 
 
-def judge(site: str, unlisted: Masks, *, size: int, held: bool, doubted: bool) -> Verdict:
-    """`size` is the site's before the run. `held` says that a file failed, to which a URL may have moved."""
+def judge(site: str, unlisted: Masks, *, size: int, held: bool, doubted: bool, saw_all: bool) -> Verdict:
+    """`size` is the site's before the run. `held` says that a file failed, to which a URL may have moved.
+
+    Only a run that `saw_all` can agree with the one that `doubted`.
+    """
     drastic = size > LARGE_SITE and count(unlisted) * 2 > size
-    if not held and (doubted or not drastic):
+    if not held and ((doubted and saw_all) or not drastic):
         return Verdict(unlisted, {}, False, [])
     removed = {part: mask for part, mask in unlisted.items() if part.waited >= LONGEST_WAIT}
     waiting = {part: mask for part, mask in unlisted.items() if part not in removed}

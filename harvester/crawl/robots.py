@@ -65,9 +65,8 @@ def permit(step: Step, url: str) -> float:
             robots = fetch_robots(step, origin, copy).robots
             copy = RobotsCopy(step.run, robots.text if robots else "")
         except FetchError as error:
-            retry_later(step, error)
+            retry_later(step, error, "robots_attempts")
             copy = RobotsCopy(step.run, copy.text if copy else None, (error.code, str(error)))
-        step.task.attempts = 0
         step.driver.keep_robots(origin, copy)
     if copy.text is None:
         code, message = copy.failure or (Code.ROBOTS_UNAVAILABLE, "")

@@ -107,7 +107,9 @@ def read_roots(file: IO[bytes], name: str) -> Iterator[Site | InputError]:
             else:  # beside an address, a dotted word is just the site's name
                 yield sites[0] if chosen else min(sites, key=lambda site: site.bare)
         elif started or any(chosen) or any(map(_looks_meant, cells)):  # else it is a title, a header or units
-            yield InputError(f"{name}, line {number}: {found[0 if chosen else -1]}")
+            is_split = len(cells) > 1 and re.search(":.*@", line[:10_000])  # a cell may be half of a password
+            why = "no root; quote an address that holds a comma" if is_split else found[0 if chosen else -1]
+            yield InputError(f"{name}, line {number}: {why}")
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

@@ -28,6 +28,8 @@ class Survey:
     live: dict[str, Record]
     sources: Sources
     holds_removals: bool
+    saw_all: bool
+    """Whether the run asked for every sitemap that the site has."""
 
     @property
     def parts(self) -> list[Part]:
@@ -72,13 +74,18 @@ def survey(
         state = State.COMPLETE if excluded else State.NO_SITEMAP
 
     holders = [robots, *counted] if found.whole_site else [robots, *live.values()]
-    holds = any(0 < r.failures <= FAILURES_THAT_HOLD or r.has(Code.TOO_DEEP) for r in holders) or bool(unread)
+    holds = any(0 < r.failures <= FAILURES_THAT_HOLD or r.outcome is Outcome.BEYOND_LIMIT for r in holders) or bool(
+        unread
+    )
+    under_sources = _walk(starts + listed, [], records)[0]
     sources = Sources(
         listed,
-        [url for url in dict.fromkeys(guesses) if url in live and (url in stored.guessed or url not in named)],
+        [url for url in dict.fromkeys(guesses) if url in live and (url in stored.guessed or url not in under_sources)],
         [url for url in starts if url in live and live[url].kind],
     )
-    return Survey(state, _capped(problems, site), read, live, sources, holds)
+    asked = (r.run == run and r.outcome is not Outcome.DISALLOWED for r in live.values() if r.kind)
+    saw_all = all(asked) and (found.whole_site or not listed)
+    return Survey(state, _capped(problems, site), read, live, sources, holds, saw_all)
 
 
 def reachable(sources: Sources, records: Mapping[str, Record]) -> dict[str, Record]:

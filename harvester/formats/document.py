@@ -119,8 +119,10 @@ class Document:
 
     def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
         _, tags, rows = FORMATS[root.name]
-        if tags is sitemap.TAGS and (quick := plain_columns(piece) or extended_columns(piece, root.bindings)):
+        if root.name == "urlset" and (quick := plain_columns(piece) or extended_columns(piece, root.bindings)):
             return quick
+        if root.name == "sitemapindex" and (quick := plain_columns(piece, "sitemap")):
+            return quick | {"child": [True] * len(quick["url"])}
         return _parsed(rows(repair.entries(piece, root, tags, notes), notes))
 
     def _pages(self, raw: Columns, cleaner: Cleaner) -> Batch:

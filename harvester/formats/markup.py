@@ -148,7 +148,7 @@ def _last_piece(text: str, tags: Tags, notes: Notes) -> str:
 
 
 def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    for start in (max(0, len(text) - 4096), 0):
+    for start in (max(0, len(text) - 256), max(0, len(text) - 4096), 0):
         if matches := list(pattern.finditer(text, start)):
             return matches[-1]
     return None

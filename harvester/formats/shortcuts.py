@@ -1,4 +1,4 @@
-"""Reads regular pieces of a urlset by pattern, several times as fast as lxml.
+"""Reads regular pieces of a urlset or an index by pattern, several times as fast as lxml.
 
 Each reader proves that it applies: every character of the piece must be taken by a pattern that only well-formed XML
 can match. Otherwise it gives None. Property tests hold both equal to `sitemap.rows`.
@@ -9,13 +9,13 @@ import re
 from harvester.formats.batch import Columns
 
 _S = r"[ \t\n]*+"
-_PLAIN_ENTRY = re.compile(
-    rf"<url>{_S}<loc>([^<]++)</loc>{_S}"
+_PLAIN_CONTENT = (
+    rf"{_S}<loc>([^<]++)</loc>{_S}"
     rf"(?:<lastmod>([^<]++)</lastmod>{_S})?+"
     rf"(?:<changefreq>([^<]++)</changefreq>{_S})?+"
     rf"(?:<priority>([^<]++)</priority>{_S})?+"
-    rf"</url>{_S}"
 )
+_PLAIN_ENTRY = {tag: re.compile(f"<{tag}>{_PLAIN_CONTENT}</{tag}>{_S}") for tag in ("url", "sitemap")}
 _PLAIN_FIELDS = ("url", "lastmod", "changefreq", "priority")
 _ELEMENT = re.compile(
     rf"""<(?: /url>{_S}<url>{_S}<loc>([^<]++)</loc>
@@ -33,16 +33,16 @@ _NAMED = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _CHARACTERS = bytes(range(0x20, 0x100)) + b"\t\n"
 
 
-def plain_columns(piece: str) -> Columns | None:
+def plain_columns(piece: str, tag: str = "url") -> Columns | None:
     """For entries with only the protocol's own fields, in its order."""
     piece = _tidied(piece)
-    if not (_PLAIN_ENTRY.match(piece) and _is_legal(piece)):
+    if not (_PLAIN_ENTRY[tag].match(piece) and _is_legal(piece)):
         return None
     if "&" in piece:
         if piece.count("&") != piece.count("&amp;"):
             return None
         piece = piece.replace("&amp;", "&")
-    found = _PLAIN_ENTRY.split(piece)
+    found = _PLAIN_ENTRY[tag].split(piece)
     if any(found[::5]):  # text that no match took
         return None
     return {name: found[at::5] for at, name in enumerate(_PLAIN_FIELDS, 1)}

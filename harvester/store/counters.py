@@ -38,12 +38,18 @@ def of_run(summary: Summary) -> Counts:
 
 def packed(counts: Counts) -> bytes:
     """For `count` in prelude.lua."""
-    return orjson.dumps({field: str(amount) for field, amount in counts.items() if amount})
+    return orjson.dumps({field: str(round(amount * _scale(field))) for field, amount in counts.items() if amount})
 
 
 def read(server: Server) -> Counts:
-    return {field.decode(): float(amount) for field, amount in server.call("HGETALL", keys.COUNTERS).items()}
+    stored = {field.decode(): int(amount) for field, amount in server.call("HGETALL", keys.COUNTERS).items()}
+    return {field: amount / _scale(field) for field, amount in stored.items()}
+
+
+def _scale(field: str) -> int:
+    """Sums of seconds are kept in microseconds: Redis adds integers far faster than floats."""
+    return 1_000_000 if field.endswith(" sum") else 1
 
 
 def _observed(name: str, value: float) -> Counts:
-    return {f"{name} {bisect_left(BUCKETS[name], value)}": 1, f"{name} sum": round(value, 6)}
+    return {f"{name} {bisect_left(BUCKETS[name], value)}": 1, f"{name} sum": value}

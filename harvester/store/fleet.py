@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import NamedTuple
 
 import redis
@@ -150,11 +150,10 @@ def listing(server: Server, state: str | None = None, starting: str = "") -> Ite
 
 def stored(server: Server, site: Site) -> str:
     """The name of the stored site that a user means."""
-    for name in site.names:
-        if has(server, name):
-            return name
+    for name in compress(site.names, have(server, site.names)):
+        return name
     raise InputError(f"{site.name} is not in the store; harvest or add it first")
 
 
-def has(server: Server, site: str) -> bool:
-    return server.call("ZSCORE", keys.SITES, site) is not None
+def have(server: Server, sites: list[str]) -> list[bool]:
+    return [score is not None for score in server.call("ZMSCORE", keys.SITES, *sites)] if sites else []

@@ -67,7 +67,7 @@ end
 
 -- `tasks` is a JSON list of [key, task, whether it counts towards the site's limit]. A run takes each key once.
 local function add(tasks)
-  local added, unread = 0, 0
+  local unread = 0
   for _, new in ipairs(cjson.decode(tasks)) do
     local key, json, counts = unpack(new)
     if call('HEXISTS', TASKS, key) == 0 then
@@ -76,12 +76,10 @@ local function add(tasks)
       else
         call('HSET', TASKS, key, json)
         call('ZADD', WAITING, call('HLEN', TASKS), key) -- long past, as a time: due at once, and in order
-        added = added + 1
       end
     end
   end
   if unread > 0 and task ~= 'finish' then call('HINCRBY', RUN, 'unread', unread) end
-  return added
 end
 
 -- These need no lease ------------------------------------------------------------------------------------------------
@@ -105,7 +103,8 @@ function ops.advance()
 end
 
 function ops.join(owner)
-  if owner ~= '' and call('HGET', RUN, 'owner') ~= '' then call('HSET', RUN, 'owner', owner) end
+  local owners = call('HGET', RUN, 'owner')
+  if owners ~= '' and not string.find(owners, owner, 1, true) then call('HSET', RUN, 'owner', owners .. ' ' .. owner) end
   return advance(true)
 end
 
@@ -143,7 +142,11 @@ function ops.defer(json, wait, parked)
   return advance()
 end
 
-ops.add = add
+-- Gives the number of other tasks left, which is the same if the call is repeated.
+function ops.add(tasks)
+  add(tasks)
+  return call('ZCARD', WAITING) + call('ZCARD', LEASED) - 1
+end
 
 function ops.commit(record, home, tasks)
   if record ~= '' then call('HSET', FILES, task, record) end
@@ -190,13 +193,17 @@ end
 function ops.settle(change, source, sitemap, packed, events, removed)
   if call('HSETNX', RUN, change .. ' ' .. source, 1) == 0 then return 0 end
   call('HSET', RUN, 'settling', 1)
-  if removed ~= '' then call('SREM', URLS, unpack(cjson.decode(removed))) end
-  announce(P, change, sitemap, packed, events, '')
+  if removed ~= '' then
+    events = withdraw(P, removed, sitemap, packed)
+  else
+    announce(P, change, sitemap, packed, events, '')
+  end
   return call('HINCRBY', RUN, change, events)
 end
 
 function ops.totals()
-  return {now - number('began'), number('size'), number('added'), number('removed'), number('unread')}
+  local counts = {call('SCARD', URLS), number('added'), number('changed'), number('removed')}
+  return {now - number('began'), number('size'), number('unread'), counts}
 end
 
 -- Ends the run. With no `settled` the site stays as it stands, for the next run to settle.

@@ -13,13 +13,13 @@ from harvester.crawl.driver import Wait
 from harvester.crawl.records import ROBOTS, Home, Part, Plan, Record, RobotsCopy, Sources, Task, dumps
 from harvester.formats.batch import Batch
 from harvester.model import Op, Summary
+from harvester.settings import lease_seconds
 from harvester.store import keys, queue
 from harvester.store.connect import Store
 from harvester.store.counters import Counts
 from harvester.store.server import Arg
 
-LEASE_SECONDS = float(os.environ.get("HARVESTER_LEASE_SECONDS") or 20)
-"""How long a worker may stay silent before its tasks and its host slots go to others."""
+LEASE_SECONDS = lease_seconds()
 LEASE_MS = int(LEASE_SECONDS * 1000)
 
 _TASKS_AT_ONCE = 1000
@@ -34,7 +34,8 @@ class Busy(NamedTuple):
 
     run: str
     plan: bytes
-    owner: str
+    owners: list[str]
+    """The commands that wait for it, or did. None, if a scheduler began it."""
 
 
 class Claim(NamedTuple):
@@ -50,9 +51,9 @@ class Claim(NamedTuple):
 class Totals(NamedTuple):
     milliseconds: int
     size_before: int
-    added: int
-    removed: int
     unread: int
+    counts: tuple[int, int, int, int]
+    """The URLs that the site has now, and those that the run has added, changed and removed."""
 
 
 class Settlement(NamedTuple):
@@ -78,7 +79,7 @@ class Ledger:
             "open", "", "", plan.json, owner, replacing, *limits, _tasks([Task(ROBOTS, guess=True)])
         )
         if busy:
-            return Busy(busy[0].decode(), busy[1], busy[2].decode())
+            return Busy(busy[0].decode(), busy[1], busy[2].decode().split())
         self._dispatch(jobs)
         return None
 
@@ -137,10 +138,10 @@ class Lease:
         json = dumps(task) if task else ""
         self.ledger._dispatch(self._call("defer", json, int(wait.seconds * 1000), int(wait.host_busy)))
 
-    def add(self, tasks: Sequence[Task]) -> int:
-        """Gives how many of the tasks were new to the run, and within its limit."""
+    def add(self, tasks: Sequence[Task]) -> bool:
+        """Gives whether the run now has other tasks to do."""
         starts = range(0, len(tasks), _TASKS_AT_ONCE)
-        return sum(self._call("add", _tasks(tasks[at : at + _TASKS_AT_ONCE])) for at in starts)
+        return max((self._call("add", _tasks(tasks[at : at + _TASKS_AT_ONCE])) for at in starts), default=0) > 0
 
     def commit(self, record: Record | None = None, tasks: Sequence[Task] = (), home: Home | None = None) -> None:
         if len(tasks) > _TASKS_AT_ONCE:
@@ -178,7 +179,8 @@ class Lease:
         self.announced = True
 
     def totals(self) -> Totals:
-        return Totals(*self._call("totals"))
+        milliseconds, size_before, unread, counts = self._call("totals")
+        return Totals(milliseconds, size_before, unread, tuple(counts))
 
     def close(self, summary: Summary, settlement: Settlement | None) -> int:
         """End the run. Gives the server's time in milliseconds."""

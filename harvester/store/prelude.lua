@@ -22,7 +22,7 @@ end
 
 -- Adds a JSON object of amounts to the fleet's counters.
 local function count(counts)
-  for field, amount in pairs(cjson.decode(counts)) do call('HINCRBYFLOAT', 'harvester:counters', field, amount) end
+  for field, amount in pairs(cjson.decode(counts)) do call('HINCRBY', 'harvester:counters', field, amount) end
 end
 
 -- A process that started before --store was first given would look for the sites in the wrong place.
@@ -39,6 +39,18 @@ local function announce(P, change, sitemap, packed, events, skip)
   call('HSET', P .. 'meta', 'sequence', sequence)
   call('XADD', P .. 'outbox', sequence .. '-0', 'op', change, 'sitemap', sitemap, 'count', events, 'skip', skip,
     'entries', packed)
+end
+
+-- Takes a JSON list of URLs out of that site's set and, given their entries, announces those that were in it.
+local function withdraw(P, urls, sitemap, packed)
+  urls = cjson.decode(urls)
+  local skip = call('SMISMEMBER', P .. 'urls', unpack(urls))
+  local removed = call('SREM', P .. 'urls', unpack(urls))
+  if removed > 0 and packed then
+    for i = 1, #skip do skip[i] = 1 - skip[i] end
+    announce(P, 'removed', sitemap, packed, removed, removed < #urls and table.concat(skip) or '')
+  end
+  return removed
 end
 
 local ops = {} -- A script is a table of operations. ARGV[1] names one, and the rest are its arguments.

@@ -1,4 +1,4 @@
--- Moves batches of events from a site's outbox into the stream. KEYS[1] is the outbox for `trim`, else the stream.
+-- Moves batches of events from a site's outbox into the stream. KEYS[1] is the outbox for `next`, else the stream.
 local TOTALS, RELAYED = 'harvester:totals', 'harvester:relayed'
 local OVERHEAD = 200 -- bytes that Redis needs for an entry beside its values, about
 
@@ -45,10 +45,12 @@ function ops.bound(bytes)
   return drop_oldest(bytes)
 end
 
--- Forgets the batches up to `sequence`, which the stream has.
-function ops.trim(sequence)
-  call('XTRIM', KEYS[1], 'MINID', sequence .. '-1')
-  if call('XLEN', KEYS[1]) == 0 then call('DEL', KEYS[1]) end
+-- Forgets the batches up to `relayed`, which the stream has, and gives the oldest of the others.
+function ops.next(relayed)
+  if relayed then call('XTRIM', KEYS[1], 'MINID', relayed .. '-1') end
+  local entries = call('XRANGE', KEYS[1], '-', '+', 'COUNT', 16)
+  if relayed and #entries == 0 then call('DEL', KEYS[1]) end
+  return entries
 end
 
 return ops[ARGV[1]](unpack(ARGV, 2))

@@ -7,23 +7,21 @@ from harvester.store.server import Arg, Server
 
 STREAM_BYTES = 2**30
 
-_AT_ONCE = 16
-
 
 def relay(store: Store, site: str) -> None:
     outbox = keys.site(site, "outbox")
-    while entries := store.sites.call("XRANGE", outbox, "-", "+", "COUNT", _AT_ONCE):
+    entries = store.sites.script("relay", outbox, "next")
+    while entries:
         batches: list[Arg] = []
-        for entry_id, fields in entries:
+        for entry_id, flat in entries:
+            fields = dict(zip(flat[::2], flat[1::2], strict=True))
             packed = fields[b"entries"]
             if skip := fields[b"skip"]:
                 packed = Batch.unpack(packed).select(known == ord("0") for known in skip).pack()
             sequence = entry_id.partition(b"-")[0]
             batches += [sequence, fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
         store.queue.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, store.at, *batches)
-        store.sites.script("relay", outbox, "trim", sequence)
-        if len(entries) < _AT_ONCE:
-            return
+        entries = store.sites.script("relay", outbox, "next", sequence)
 
 
 def bound_stream(server: Server, most_bytes: int) -> None:

@@ -1,9 +1,11 @@
 -- Takes a site, or part of one, out of the store. KEYS[1] is the site's prefix.
 local P = KEYS[1]
 
--- Ends the site's run, whose jobs then find nothing to claim. Gives its id.
-function ops.stop()
-  local run = call('HGET', P .. 'run', 'id')
+-- Ends the site's run, whose jobs then find nothing to claim. Gives its id; or 0, if it is announcing its outcome and
+-- must be spared, since the next run would announce the same again.
+function ops.stop(spare)
+  local run, settling = unpack(call('HMGET', P .. 'run', 'id', 'settling'))
+  if spare and settling then return 0 end
   call('UNLINK', P .. 'run', P .. 'tasks', P .. 'waiting', P .. 'leased')
   return run
 end
@@ -14,14 +16,8 @@ function ops.unread(sitemaps)
   delete_fields(P .. 'files', cjson.decode(sitemaps))
 end
 
--- Takes URLs out of the set and, given their entries, announces those that were in it.
 function ops.withdraw(urls, sitemap, packed)
-  urls = cjson.decode(urls)
-  local skip = call('SMISMEMBER', P .. 'urls', unpack(urls))
-  local removed = call('SREM', P .. 'urls', unpack(urls))
-  if removed == 0 or not packed then return end
-  for i = 1, #skip do skip[i] = 1 - skip[i] end
-  announce(P, 'removed', sitemap, packed, removed, removed < #urls and table.concat(skip) or '')
+  withdraw(P, urls, sitemap, packed)
 end
 
 function ops.drop_parts(settled, sources, digests)

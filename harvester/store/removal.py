@@ -1,5 +1,6 @@
 """Removes a site, or one of its start sitemaps. A removal that was cut off can simply be made again."""
 
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,9 +18,11 @@ from harvester.store.connect import Store
 from harvester.store.relay import relay
 from harvester.store.server import Arg
 
+_LONGEST_WAIT = 60
+
 
 def remove_site(store: Store, site: str, *, announce: bool) -> None:
-    store.queue.script("registry", keys.SITES, "unschedule", site)
+    store.queue.call("ZREM", keys.DUE, site)  # it stays added until the end, for an `add --sync` that is run again
     _stop(store, site)
     if announce:
         _call(store, site, "unread")
@@ -43,12 +46,12 @@ def remove_start(store: Store, site: str, sitemap: str, *, announce: bool) -> No
     starts = [*planned, *sites.holdings(store.sites, site).sources.starts]
     if others(starts) == starts:
         raise InputError(f"{sitemap} is not a start sitemap of {site}; --sitemap-exclude leaves out other sitemaps")
+    _stop(store, site, "spare")
     if standing:
         rest = replace(standing.plan.site, starts=tuple(others(planned)))
         registry.update(store.queue, standing._replace(plan=replace(standing.plan, site=rest)))
         if not (rest.discover or rest.starts):
             store.queue.script("registry", keys.SITES, "unschedule", site)
-    _stop(store, site)
     held, records = sites.holdings(store.sites, site), sites.records(store.sites, site)
     sources = replace(held.sources, starts=others(held.sources.starts))
     if sources == Sources() and not any(registry.standings(store.queue, [site])):
@@ -69,8 +72,13 @@ def remove_start(store: Store, site: str, sitemap: str, *, announce: bool) -> No
     store.queue.script("registry", keys.SITES, "recount", site, size)
 
 
-def _stop(store: Store, site: str) -> None:
-    if run := _call(store, site, "stop"):
+def _stop(store: Store, site: str, *spare: str) -> None:
+    give_up = time.monotonic() + _LONGEST_WAIT
+    while (run := _call(store, site, "stop", *spare)) == 0:
+        if time.monotonic() > give_up:
+            raise InputError(f"a run of {site} is announcing its changes; try again when a worker has ended it")
+        time.sleep(0.1)
+    if run:
         runs.conclude(store, site, run.decode(), None)
 
 

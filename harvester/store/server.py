@@ -22,6 +22,7 @@ Arg = str | bytes | int | float
 log = logging.getLogger("harvester")
 
 _CONNECTIONS = 16
+_RAW_REPLIES = ("EVALSHA", "HGET", "HMGET")
 _PASSING = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -58,7 +59,10 @@ class Server:
             pool = redis.BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS, timeout=None, **settings)
             pool.connection_class(**pool.connection_kwargs)  # fails now on a setting that it does not know
         except (ValueError, TypeError, exceptions.RedisError):
-            raise InputError(f"{name!r} is not a Redis URL; write redis://, rediss:// or unix://") from None
+            # The text is not shown: with no way to tell its parts apart, any of it may be a password.
+            raise InputError(
+                "that is not a Redis URL; write redis://, rediss:// or unix://, and escape a password as in any URL"
+            ) from None
         server = cls(redis.Redis(connection_pool=pool), name)
         try:
             server.info = server.call("INFO")
@@ -87,7 +91,7 @@ class Server:
         began, pause = time.monotonic(), 0.02
         while True:
             try:
-                if self._multiplexer and args[0] == "EVALSHA":
+                if self._multiplexer and args[0] in _RAW_REPLIES:
                     return self._multiplexer.execute_command(*args)
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
@@ -110,9 +114,9 @@ class Server:
 
     def scan_hash(self, key: str) -> Iterator[tuple[bytes, bytes]]:
         cursor = None
-        while cursor != 0:
-            cursor, page = self.call("HSCAN", key, cursor or 0, "COUNT", 1000)
-            yield from page.items()
+        while cursor != b"0":
+            cursor, page = self.script("sites", key, "scan", cursor or 0)
+            yield from zip(page[::2], page[1::2], strict=True)
 
     def _translated(self, error: Exception) -> StoreError:
         text = str(error).partition(" script: ")[0].rstrip(".")
@@ -131,8 +135,7 @@ class Server:
 
 def redacted(url: str) -> str:
     """A Redis URL without its user, password or settings."""
-    without_settings = re.sub(r"\?\w+=.*", "", url, flags=re.S)  # first, as a password there may hold an @
-    return re.sub(r"(^\w+://)?.*@", r"\1", without_settings, flags=re.S)
+    return re.sub(r"(^\w+://)?.*@", r"\1", url.partition("?")[0], flags=re.S)  # a setting, too, may hold an @
 
 
 _sources: dict[Arg, bytes] = {}

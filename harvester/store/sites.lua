@@ -13,4 +13,9 @@ function ops.progress()
   return {call('SCARD', P .. 'urls'), math.max(0, call('HLEN', P .. 'tasks') - left), left}
 end
 
-return ops[ARGV[1]]()
+-- A page of the hash KEYS[1]. As a script it can share a worker's one connection.
+function ops.scan(cursor)
+  return call('HSCAN', KEYS[1], cursor, 'COUNT', 1000)
+end
+
+return ops[ARGV[1]](unpack(ARGV, 2))

@@ -44,9 +44,9 @@ def test_summary_and_exit_status(harvest, web):
 
 def test_bad_line_of_a_roots_file_is_reported_and_the_rest_run(harvest, web):
     site = web.site().shards(a=urlset("/a"))
-    done = harvest("--roots", "-", "--json", input=f"rank,domain\n1,{site.root}\n2,ftp://old.test\n")
+    done = harvest("--roots", "-", "--json", input=f"{site.root}\n\nftp://old.test\nhttp://me:sec,ret@h/\n")
     assert [row["urls"] for row in rows(done.stdout)] == [1]
-    assert "line 3" in done.stderr
+    assert "line 3" in done.stderr and "line 4" in done.stderr and not re.search("sec|ret@", done.stderr)
 
 
 def test_output_takes_its_format_from_its_extension(harvest, shop, tmp_path):
@@ -122,6 +122,10 @@ def test_options_are_also_variables(fleet, web):
         ("harvest ftp://me:secret@a.test", "is not a root"),
         ("harvest a.test --scope wide", "--scope"),
         ("harvest a.test --per-host 0", "--per-host must be at least 1"),
+        ("harvest a.test --max-urls 99999999999999999999", "--max-urls"),
+        ("harvest a.test --auth me:secret\udcff", "not UTF-8"),
+        ("harvest a.test --include a{99999999999}", "--include"),
+        ("status --redis redis://me:secret?x=1@127.0.0.1", "not a Redis URL"),
         ("harvest a.test --timeout nan", "--timeout"),
         ("harvest a.test --include (", "--include"),
         ("harvest a.test --header secret", "--header"),

@@ -37,12 +37,13 @@ def marked(masks, batches):
 @given(*[st.lists(LISTINGS, max_size=3)] * 4)
 def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, strays):
     batches = stored(kept + gone + came + strays)
-    old, new = newest(kept + gone), newest(kept + came)
+    unsettled = [pages for pages in strays if repr(pages) not in map(repr, kept + gone + came)]
+    old, new = newest(unsettled) | newest(kept + gone), newest(kept + came)
     with patch.object(compare, "MEMORY", memory), patch.object(compare, "_SPILL", 50):
         sides = (list(stored(side)) for side in (kept + gone, kept + came, strays))
         changed, unlisted = compare.differences(*sides, batches.get)
     assert marked(changed, batches) == sorted((u, d) for u, d in new.items() if d and old.get(u, "") not in ("", d))
-    assert marked(unlisted, batches) == sorted((u, d) for u, d in (newest(strays) | old).items() if u not in new)
+    assert marked(unlisted, batches) == sorted((u, d) for u, d in old.items() if u not in new)
 
 
 @pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])

@@ -262,6 +262,7 @@ def test_plain_columns_equal_lxml(entries, random):
         if plain := shortcuts.plain_columns(text):
             parsed = columns_of(sitemap.rows(repair.entries(text, root, sitemap.TAGS, notes), notes))
             assert Batch(plain).columns == Batch(parsed).columns
+            assert shortcuts.plain_columns(text.replace("url>", "sitemap>"), "sitemap") == plain
     assert not notes.problems("")
 
 

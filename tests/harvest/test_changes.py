@@ -5,7 +5,7 @@ import pytest
 
 from tests.rig.events import Events
 from tests.rig.fleet import codes
-from tests.rig.web import PAGE, Reply, index, urlset
+from tests.rig.web import PAGE, Reply, index, redirect, urlset
 
 
 @pytest.fixture
@@ -248,3 +248,34 @@ def test_dropped_files_free_their_storage(fleet, site, run):
         run()
     held = [fleet.store.sites.call("HLEN", f"harvester:{{{site.root}}}:{key}") for key in ("batches", "files")]
     assert held == [1, 3]  # robots.txt, the index and one shard
+
+
+@pytest.mark.parametrize("trouble", [404, PAGE])
+def test_guessed_index_that_lists_itself_survives_an_outage(site, run, trouble):
+    site.files = {"/sitemap.xml": index("/sitemap.xml", "/a.xml"), "/a.xml": urlset("/a")}
+    run()
+    site.files["/sitemap.xml"] = trouble
+    assert (run(), run.summary.state) == ([], "failed")
+
+
+def test_robots_that_redirects_to_an_outage_page_does_not_move_the_scope(web, site, run):
+    new, outage = web.site({"/robots.txt": "Sitemap: /s.xml", "/s.xml": urlset("/a")}), web.site({"/": PAGE})
+    site.files = {"/robots.txt": redirect(f"{new.root}/robots.txt")}
+    assert len(run()) == 1
+    site.files = {"/robots.txt": redirect(f"{outage.root}/")}
+    assert run() == []
+
+
+def test_shard_renamed_at_the_url_limit_does_not_vanish(site, run):
+    site.shards(a=urlset("/1", "/2", "/3"))
+    run(max_urls=4)
+    site.shards(c=urlset("/4", "/5"), b=urlset("/1", "/2", "/3"))
+    assert run(max_urls=4, per_host=1) == ["added /4"]
+
+
+def test_run_that_did_not_look_cannot_agree_that_most_of_a_site_is_gone(site, run):
+    site.shards(one=urlset(*(f"/{n}" for n in range(1200))))
+    run()
+    site.shards(one=urlset("/0")).files["/extra.xml"] = urlset()
+    assert run() == run(f"{site.root}/extra.xml") == run(sitemap_exclude=["one"]) == []
+    assert len(run()) == 1199

@@ -146,3 +146,17 @@ def test_unreachable_robots_means_the_last_good_copy_or_no_fetching(fleet, web, 
     site.files |= {"/robots.txt": trouble, "/named.xml": urlset("/a", "/b")}
     summary = fleet.harvest(site)
     assert (summary.state, codes(summary), fleet.pages(site)) == ("complete", ["robots-unavailable"], ["/a", "/b"])
+
+
+def test_last_good_robots_names_its_sitemaps_even_if_no_run_has_read_them(fleet, web):
+    site = web.site({"/robots.txt": "Sitemap: /named.xml", "/named.xml": urlset("/a"), "/start.xml": urlset()})
+    fleet.harvest(f"{site.root}/start.xml")
+    site.files["/robots.txt"] = 503
+    assert fleet.harvest(site).urls == 1
+
+
+def test_root_with_a_scheme_does_not_inherit_a_bare_roots_fallback(fleet, web):
+    site = web.site({"/sitemap.xml": urlset("/a")})
+    fleet.harvest(site.root.removeprefix("http://"))
+    site.requests.clear()
+    assert (fleet.harvest(site.root.replace("http:", "https:")).state, site.asked) == ("failed", [])

@@ -98,3 +98,9 @@ def test_ca_bundle_is_trusted_for_the_right_name_only(fleet, loopback, authority
 def test_bare_local_root_is_fetched_over_http(fleet, loopback):
     site = loopback({"/sitemap.xml": urlset("/a")})
     assert fleet.harvest(site.root.removeprefix("http://")).urls == 1
+
+
+def test_redirects_to_ever_new_hosts_do_not_renew_the_retries(fleet, web):
+    site = web.site({"/sitemap.xml": lambda _: redirect(web.site({"/s.xml": 503}).root + "/s.xml")})
+    fleet.harvest(f"{site.root}/sitemap.xml", retries=1)
+    assert site.asked.count("/sitemap.xml") == 2
