@@ -21,7 +21,10 @@ _COLUMN = re.compile(
     r"(start|root|site|web ?site|sitemap|domain|host|url|origin|address|homepage)([ _-]?(url|name))?s?"
 )
 _DELIMITERS = ",;\t|"
-_NO_ROW = re.compile(r'"?#|// |sep=|```|[-=|:+ ]+$', re.I)  # a comment, Excel's hint, Markdown's fences and rules
+_SHEET_ERROR = r'(?:N/A|DIV/0!|[A-Z]+[!?])"?[,;\t|]'  # after a #, a spreadsheet's failed cell and no comment
+_NO_ROW = re.compile(  # a comment, Excel's hint, Markdown's fences and rules
+    rf'"?#(?!{_SHEET_ERROR})|// |sep=|```|[-=|:+ ]+$', re.I
+)
 _OPEN_CELL = re.compile(r'(?:^|[,;\t|]) *+"(?:[^"]|"")*+$')
 _QUERY = re.compile(r"https?://[^\s/,;|]++/[^\s?=]*+[?=]\S*[^,;]")
 

@@ -110,3 +110,8 @@ def test_row_with_an_empty_root_is_reported():
 def test_workbook_is_refused_with_advice():
     with pytest.raises(InputError, match="save it as a list or as CSV"):
         read(b"PK\x03\x04\x14" + bytes(20) + b"[Content_Types].xml")
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#DIV/0!", '"#NAME?"'])
+def test_row_that_starts_with_a_spreadsheet_error_is_no_comment(cell):
+    assert read(f"rank,domain\n{cell},a.test\n#2,b.test\n") == ["https://a.test"]
