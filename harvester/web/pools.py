@@ -7,7 +7,6 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
-from urllib.request import getproxies_environment
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
@@ -100,12 +99,11 @@ class _TLSPool(urllib3.HTTPSConnectionPool):
 
 def proxy_for(url: str) -> str | None:
     """The proxy that `http_proxy`, `https_proxy` and `no_proxy` choose."""
-    proxies = _proxies()
-    proxy = proxies.get(url.partition(":")[0]) or proxies.get("all")
-    if proxy and proxies.get("no"):
+    proxy = _variable(f"{url.partition(':')[0]}_proxy") or _variable("all_proxy")
+    if proxy and (no_proxy := _variable("no_proxy")):
         from requests.utils import should_bypass_proxies  # slow to import, and seldom needed
 
-        if should_bypass_proxies(url, no_proxy=proxies["no"]):
+        if should_bypass_proxies(url, no_proxy=no_proxy):
             return None
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
@@ -114,9 +112,9 @@ def pools_for(url: str, options: Options, proxy: str | None) -> urllib3.PoolMana
     return _pools(proxy, (options.ca_bundle, options.insecure) if url.startswith("https:") else None)
 
 
-@lru_cache(maxsize=1)
-def _proxies() -> dict[str, str]:
-    return getproxies_environment()
+def _variable(name: str) -> str | None:
+    """Read each time, as a program that uses the library may change it. Lower case outranks upper, even if empty."""
+    return os.environ.get(name, os.environ.get(name.upper())) or None
 
 
 @lru_cache(maxsize=16)

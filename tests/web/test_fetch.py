@@ -4,6 +4,7 @@ import urllib3
 from harvester.settings import Options
 from harvester.web.fetch import FetchError, Response, get
 from harvester.web.guard import Guard
+from harvester.web.pools import proxy_for
 
 
 @pytest.mark.parametrize(
@@ -16,10 +17,17 @@ def test_retry_after(value, seconds):
 
 
 def test_connection_kept_open_for_one_site_is_not_lent_to_another(loopback, monkeypatch):
-    monkeypatch.setattr("harvester.web.pools._proxies", dict)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     site = loopback({"/": "hello"})
     response = get(f"{site.root}/", {}, Options(), Guard(("127.0.0.1/32",)), most=100, seconds=30)
     assert (response.status, response.cut) == (200, None)
     with pytest.raises(FetchError, match="not a public address"):
         get(f"{site.root}/", {}, Options(), Guard(), most=100, seconds=30)
     assert len(site.requests) == 1
+
+
+def test_proxy_variables_are_read_at_each_request(monkeypatch):
+    monkeypatch.setenv("no_proxy", "near.test")
+    for proxy in ("one.test:1", "two.test:2"):
+        monkeypatch.setenv("https_proxy", proxy)
+        assert (proxy_for("https://far.test/"), proxy_for("https://www.near.test/")) == (f"http://{proxy}", None)
