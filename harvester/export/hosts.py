@@ -10,6 +10,7 @@ from harvester.formats import urls
 
 # A URL's host may be `..`, or hold `$` and `*`. A folder's name may not, and has at most 255 bytes.
 _AUTHORITY = re.compile(r"(?=.{1,250}$)(?:\[[0-9a-f:.]+\]|[a-z0-9_][a-z0-9_-]*(?:\.[a-z0-9_-]+)*\.?)(?::\d+)?")
+_ORIGIN = re.compile(r"https?://(?:[\w.:%~-]*@)?(\[[0-9a-f:.]+\]|[\w-]+(?:\.[\w-]+)*)(?::\d+)?", re.I)
 
 
 @lru_cache(maxsize=256)
@@ -37,7 +38,10 @@ def rebased(value: Any, names: Container[str], origin: str) -> Any:
         return {key: rebased(item, names, origin) for key, item in value.items()}
     if isinstance(value, list):
         return [rebased(item, names, origin) for item in value]
-    if isinstance(value, str) and urls.is_absolute(value) and " " not in value:
-        url = urls.normalize(value)
-        return moved(url, origin) if url and urls.host(url) in names else value
-    return value
+    if not isinstance(value, str) or "://" not in value:
+        return value
+    if urls.is_absolute(value) and " " not in value and (url := urls.normalize(value)) and urls.host(url) in names:
+        value = moved(url, origin)
+        if value.count("://") == 1:
+            return value
+    return _ORIGIN.sub(lambda link: origin if link[1].lower() in names else link[0], value)

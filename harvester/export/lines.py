@@ -1,6 +1,7 @@
 """Reads a list of URLs or JSON Lines, as people save them."""
 
 import io
+import re
 import sys
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -21,6 +22,7 @@ Warn = Callable[[int, str], None]
 """Takes a line's number, or 0 if the entry had no line, and what is wrong."""
 
 _LONGEST = 4_000_000
+_COLUMNS = re.compile(r"(?:https?:)?/\S*+[^\S\t]++\S", re.I)
 
 
 def entries(file: IO[bytes], name: str, base: str | None, warn: Warn) -> Iterator[tuple[int, Row]]:
@@ -36,6 +38,9 @@ def entries(file: IO[bytes], name: str, base: str | None, warn: Warn) -> Iterato
             started = True
         if len(text) > _LONGEST:
             warn(number, f"left out: longer than {_LONGEST:,} characters")
+            continue
+        if _COLUMNS.match(line):
+            warn(number, "left out: more follows the URL after a space; put a tab between columns, or %20 in a URL")
             continue
         try:
             raw = orjson.loads(line) if line[0] == "{" else {"url": _cell(line)}

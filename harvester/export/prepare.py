@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from harvester.crawl.scope import split_guesses
 from harvester.errors import InputError
 from harvester.export import estimate, hosts
 from harvester.export.lines import Warn
 from harvester.export.settings import Settings
 from harvester.export.spool import Entry, key_of
 from harvester.formats import urls
+from harvester.formats.batch import Batch
 from harvester.formats.notes import quoted
 from harvester.model import Row
 
@@ -34,13 +36,17 @@ def prepared(rows: Iterable[tuple[int, Row]], settings: Settings, names: set[str
         for row in [hosts.rebased(given, names, base) for base in bases] if bases else (given,):
             url, body = row["url"], written(row)
             origin = urls.origin(url)
-            if not hosts.is_usable(origin):
+            if not url.startswith(origin + "/"):
+                warn(number, f"left out: a URL on {quoted(origin)} holds a user name or a password")
+            elif not hosts.is_usable(origin):
                 warn(number, f"left out: {quoted(url)} has no valid host name")
             elif len(url) > _LONGEST_URL:
                 warn(number, f"left out: {quoted(url)} is over the protocol's {_LONGEST_URL:,} characters")
             elif len(body) > room:
                 warn(number, f"left out: {quoted(url)} takes {len(body):,} bytes, and a shard has room for {room:,}")
             else:
+                if ".xml" in url.lower() and split_guesses(Batch({"url": [url]}))[1]:
+                    warn(number, f"{quoted(url)} is written, but by its name harvesters read it as a sitemap")
                 yield origin, key_of(url), row.get("lastmod", ""), len(body), body
 
 

@@ -49,9 +49,20 @@ def _places(spool: Spool, output: Path, stem: str) -> Iterator[tuple[str, str]]:
     """A lone host has the folder itself, and several a subfolder each. But a set that is being served stays put."""
     owner = Manifest.read(output, stem).origin
     for origin in spool.origins():
-        subfolder = hosts.subfolder(origin, spool)
-        alone = spool.sets == 1 and Manifest.read(output / subfolder, stem).origin != origin
-        yield origin, "" if alone or origin == owner else subfolder
+        scheme, _, authority = origin.partition("://")
+        marked = f"{authority}+{scheme}"
+        holders = {"": owner} | {name: Manifest.read(output / name, stem).origin for name in (authority, marked)}
+        if own := [name for name, holder in holders.items() if holder == origin]:
+            yield origin, own[0]
+        elif spool.sets > 1:
+            yield origin, marked if holders[authority] else hosts.subfolder(origin, spool)
+        elif owner:
+            raise InputError(
+                f"{output} holds the set of {owner}; give {origin} another -o or --name,"
+                f" or delete {output / manifest.file_name(stem)} to replace that set"
+            )
+        else:
+            yield origin, ""
 
 
 def _read(plans: IO[bytes]) -> Iterator[Plan]:

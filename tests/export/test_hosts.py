@@ -1,5 +1,6 @@
 import pytest
 
+from harvester.errors import InputError
 from tests.export.folder import pages
 
 BASES = ("https://example.org", "https://example.net/")
@@ -54,3 +55,29 @@ def test_sitemap_url_says_where_the_folder_is_served(folder):
     assert list((folder / "one").children()) == ["https://cdn.test/maps/sitemap-1.xml"]
     folder.export(["https://a.test/", "https://b.test/"], sitemap_url="https://cdn.test/maps")
     assert list((folder / "b.test").children()) == ["https://cdn.test/maps/b.test/sitemap-1.xml"]
+
+
+def test_another_hosts_set_is_not_overwritten(folder):
+    folder.export(["https://a.test/1"])
+    before = folder.files()
+    with pytest.raises(InputError, match=r"holds the set of https://a\.test"):
+        folder.export(["https://b.test/1"])
+    assert folder.files() == before
+
+
+@pytest.mark.parametrize(("first", "second"), [("http", "https"), ("https", "http")])
+def test_a_set_stays_where_it_is_as_schemes_come_and_go(folder, first, second):
+    folder.export([f"{first}://a.test/1", "https://b.test/"])
+    folder.export([f"{first}://a.test/2", f"{second}://a.test/2"])
+    folder.export([f"{second}://a.test/3"])
+    assert (folder / "a.test").urls() == [f"{first}://a.test/2"]
+    assert (folder / f"a.test+{second}").urls() == [f"{second}://a.test/3"]
+
+
+def test_a_base_url_replaces_the_origin_within_text(folder):
+    image = {
+        "loc": "https://cdn.test/a.png",
+        "caption": "See http://in.test:81/a, http://in.test.org or http://in.test.",
+    }
+    folder.export([{"url": "http://in.test:81/a", "images": [image]}], base_url=BASES[:1])
+    assert b"See https://example.org/a, http://in.test.org or https://example.org.<" in folder.read("sitemap-1.xml")

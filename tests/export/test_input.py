@@ -114,3 +114,11 @@ def test_changefreq_follows_the_mean_interval(folder):
 def test_default_priority_fills_only_gaps(folder):
     folder.export(["https://example.com", "https://example.com/?p=1", {"url": A, "priority": 0}], default_priority=True)
     assert folder.values("priority") == ["1.0", "0.5", "0.0"]
+
+
+def test_credentials_and_columns_are_left_out_and_a_sitemaps_name_is_reported(folder):
+    named = "https://example.com/my-sitemap.xml"
+    folder.export(["https://me:secret@example.com/", f"{B} 2026-01-01", named, f"{A}\tsome words"])
+    assert folder.urls() == [named, A]
+    assert sorted(line for line, _ in folder.warnings) == [1, 2, 3]
+    assert "secret" not in str(folder.warnings)
