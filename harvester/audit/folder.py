@@ -26,20 +26,24 @@ class FolderAudit:
 
     def audit(self, body: IO[bytes], path: Path, address: str | None) -> None:
         top = self._read(body, path, address)
-        indexes, seen = [(path, top.child_lines if top else {})], {path.resolve()}
+        indexes = [(path, top.child_lines if top else {})]
+        read_as = {path.resolve(): address}
         for parent, children in indexes:  # it grows meanwhile
             for url, line in children.items():
                 if not scope.is_fetched(url, 1, self._options):
                     continue
-                child = None if str(path) == "-" else _beside(path.parent, url)
-                if child is None:
-                    message = "no such file lies beside the index; check the site's address to follow it"
+                child = None if str(path) == "-" else _beside(path.parent, url, address)
+                if child is None or read_as.get(child.resolve(), url) != url:
+                    why = (
+                        f"{_name(child)} stands for another address" if child else "no such file lies beside the index"
+                    )
+                    message = f"{why}; check the site's address to follow it"
                     self._book.add([Finding(_name(parent), Breach.NOT_CHECKED, message, line or None, url)])
-                elif child.resolve() in seen:
+                elif child.resolve() in read_as:
                     if any(child.resolve() == index.resolve() for index, _ in indexes):
                         self._book.add([nested(url, _name(parent), line or None)])
                 else:
-                    seen.add(child.resolve())
+                    read_as[child.resolve()] = url
                     with child.open("rb") as file:
                         document = self._read(file, child, url)
                     if document and document.kind == "index":
@@ -78,10 +82,12 @@ def _name(path: Path) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def _beside(folder: Path, url: str) -> Path | None:
-    """The file under `folder` whose path is the longest end of the URL's."""
-    names = unquote(url.partition("?")[0]).split("/")[3:][-_DEEPEST:]
-    if ".." in names:
+def _beside(folder: Path, url: str, address: str | None) -> Path | None:
+    """The URL's file under `folder`, which holds `address`. With no address, that with the longest end of its path."""
+    served = urls.folder(address) if address else f"{urls.origin(url)}/"
+    names = unquote(url.partition("?")[0].removeprefix(served)).split("/")
+    if ".." in names or (address and not url.startswith(served)):
         return None
-    paths = (folder.joinpath(*names[at:]) for at in range(len(names)))
+    starts = [0] if address else range(len(names))[-_DEEPEST:]
+    paths = (folder.joinpath(*names[at:]) for at in starts)
     return next((path for path in paths if os.path.isfile(path)), None)

@@ -81,7 +81,8 @@ class NumberedDocument(Document):
     def _xml(self, root: markup.Root, head: str) -> Iterator[Columns]:
         self._held, self._line = head[root.body_at :], 1 + head.count("\n", 0, root.body_at)
         for code, message in protocol.head_flaws(head, root):
-            self.found.flaw(code, message, self._line if code is Breach.NAMESPACE else 1)
+            self.found.flaw(code, message, self._line if code in (Breach.NAMESPACE, Breach.WRONG_ELEMENT) else 1)
+        self._elements = protocol.element_pattern(head, root)
         self._texts = map(self._hold, self._texts)
         return super()._xml(root, head)
 
@@ -96,6 +97,9 @@ class NumberedDocument(Document):
 
     def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
         self._pass(0 if self._held.startswith(piece) else max(0, self._held.find(piece)))  # a feed's header
+        if self.kind in ("urlset", "index"):
+            for flaw in protocol.element_flaws(piece, self._elements, self._line):
+                self.found.flaw(*flaw)
         whole = Notes()
         columns = super()._piece(piece, root, whole)
         if whole.loss:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from harvester.audit.findings import Breach
 from harvester.formats import urls, values
 from harvester.formats.batch import Columns
-from harvester.formats.markup import Root
+from harvester.formats.markup import PREFIX, Root, blanked
 from harvester.formats.notes import quoted
 from harvester.model import Code
 
@@ -15,6 +15,8 @@ Flaw = tuple[str, str]
 _LONGEST_URL = 2047
 _NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 _DECLARED = re.compile(r"""<\?xml[^<>]{0,100}?encoding\s*=\s*["']([^"']{1,40})""")
+_DECLARATION = re.compile(r"<\?xml\s")
+_OPENING = re.compile(rf"<({PREFIX})(\w+)")
 _W3C_DATE = r"\d{4}(-\d\d(-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?)?)?"
 _VALUES = {
     "lastmod": (_W3C_DATE, values.lastmod, "a W3C date, such as 2026-05-10 or 2026-05-10T09:33:30Z"),
@@ -24,13 +26,49 @@ _VALUES = {
 
 
 def head_flaws(head: str, root: Root) -> Iterator[Flaw]:
+    if _DECLARATION.search(blanked(head[: root.body_at].removeprefix("\ufeff")), 1):
+        yield Code.REPAIRED, "not well formed: nothing may stand before <?xml, not even white space or a comment"
     if root.name not in ("urlset", "sitemapindex"):
         return
-    tag = head[head.rfind("<", 0, root.body_at) : root.body_at]
+    tag = _root_tag(head, root)
+    if (opening := _OPENING.match(tag)) and opening[2] != opening[2].lower() == root.name:
+        yield Breach.WRONG_ELEMENT, f"<{opening[2]}> must be in lower case"
     if not re.search(rf"""xmlns[^\s=]*\s*=\s*["']{re.escape(_NAMESPACE)}["']""", tag):
         yield Breach.NAMESPACE, f'<{root.name}> needs xmlns="{_NAMESPACE}"'
     if (declared := _DECLARED.search(head, 0, 4096)) and declared[1].lower() not in ("utf-8", "utf8", "us-ascii"):
         yield Breach.ENCODING, f"the file declares {quoted(declared[1])}; a sitemap must be in UTF-8"
+
+
+def _root_tag(head: str, root: Root) -> str:
+    return head[head.rfind("<", 0, root.body_at) : root.body_at]
+
+
+def element_pattern(head: str, root: Root) -> re.Pattern[str]:
+    """Finds the unknown and the empty elements of the root's namespace. Other matches are text to pass over."""
+    opening = _OPENING.match(_root_tag(head, root))
+    own = re.escape(opening[1]) if opening else ""
+    return re.compile(
+        rf"""<(?!/|url>|loc>|lastmod>\d|changefreq>\w|priority>\d|xhtml:|image:)  # the usual tags, quickly
+             (?: !--.*?(?:-->|\Z) | !\[CDATA\[.*?(?:\]\]>|\Z)
+               | (?P<foreign>[\w.-]++)(?=\s)[^<>]*?\sxmlns\s*=\s*["'](?!{re.escape(_NAMESPACE)})[^<>]*+
+                 (?:(?<=/)>|.*?(?:</(?P=foreign)\s*>|\Z))
+               | {own}(?P<empty>lastmod|changefreq|priority)\s*+(?:/>|>\s*+(?:<!\[CDATA\[\s*+\]\]>\s*+)?</)
+               | {own}(?!(?:urlset|sitemapindex|url|sitemap|loc|lastmod|changefreq|priority)[\s/>])
+                 (?P<unknown>[^\W\d][\w.-]*+)(?=[\s/>]) )""",
+        re.S | re.VERBOSE,
+    )
+
+
+def element_flaws(piece: str, pattern: re.Pattern[str], line: int) -> Iterator[tuple[str, str, int]]:
+    """Each with its line, given that at which the piece starts."""
+    counted = 0
+    for match in pattern.finditer(piece):
+        line, counted = line + piece.count("\n", counted, match.start()), match.start()
+        if name := match["empty"]:
+            yield Code.BAD_VALUE, f"<{name}> is empty; give it a value or leave it out", line
+        elif name := match["unknown"]:
+            hint = "; its names are in lower case" * (name != name.lower())
+            yield Breach.WRONG_ELEMENT, f"the protocol has no element {quoted(name)}{hint}", line
 
 
 def entry_flaws(raw: Columns, kind: str) -> Iterator[Flaw]:

@@ -8,7 +8,7 @@ from harvester.audit import placement
 from harvester.audit.book import Book
 from harvester.audit.findings import Breach, File, Finding
 from harvester.audit.lines import NumberedDocument
-from harvester.crawl.records import Plan, Record
+from harvester.crawl.records import Home, Plan, Record
 from harvester.crawl.scope import Pages
 from harvester.formats import urls
 from harvester.formats.batch import Batch
@@ -24,8 +24,12 @@ def audit_site(plan: Plan, book: Book, tick: Callable[[], None]) -> Run:
     unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY))
     run = Run(unscoped, max(2, min(plan.options.per_host, 8)), document=NumberedDocument)
     child_lines: dict[str, dict[str, int]] = {}
+    addresses: set[str | None] = set()
     with closing(run.reads()) as reads:
         for read in reads:
+            if read.record.address in addresses:  # a redirect has led to the same file
+                continue
+            addresses.add(read.record.address)
             sitemap, document = read.task.key, read.document
             assert isinstance(document, NumberedDocument)
             enter(book, sitemap, document, read.batches(), _judge(plan, run, read), tick)
@@ -33,6 +37,8 @@ def audit_site(plan: Plan, book: Book, tick: Callable[[], None]) -> Run:
             child_lines[sitemap] = document.child_lines
     found, site = run.survey(), plan.site.name
     book.add(_misplaced_children(found.live, child_lines))
+    if plan.options.scope is not Scope.ANY:
+        book.add(_foreign_children(found.live, child_lines, run.home))
     book.add(of_problems(one for record in found.live.values() if not record.kind for one in record.problems))
     # The survey also sums up, under the site's name, the files' problems that it has no room for.
     rest = (one for one in found.problems if one.sitemap != site or one.code is Code.TOO_MANY_SITEMAPS)
@@ -78,13 +84,22 @@ def of_problems(problems: Iterable[Problem]) -> Iterator[Finding]:
 
 def _misplaced_children(records: dict[str, Record], lines: dict[str, dict[str, int]]) -> Iterator[Finding]:
     for parent, record in records.items():
-        for child in record.children:
+        for child in record.children if parent in lines else ():
             kind = records[child.url].kind if child.url in records else None
             if kind and child.guess:
                 message = "a sitemap is listed as if it were a page; list it in an index"
                 yield Finding(parent, Breach.WRONG_ELEMENT, message, url=child.url)
             elif kind == "index":
                 yield nested(child.url, parent, lines[parent].get(child.url) or None)
+
+
+def _foreign_children(records: dict[str, Record], lines: dict[str, dict[str, int]], home: Home) -> Iterator[Finding]:
+    for parent, record in records.items():
+        allowed = {urls.origin(parent), urls.origin(record.address or parent), home.base, home.moved_to, *home.named}
+        for child, line in lines.get(parent, {}).items():
+            if urls.origin(child) not in allowed:
+                message = "not on the index's scheme and host, nor on one that robots.txt names"
+                yield Finding(parent, Breach.OUTSIDE_HOST, message, line or None, child)
 
 
 def _judge(plan: Plan, run: Run, read: Read) -> Judge:

@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
 from operator import attrgetter
@@ -62,7 +62,7 @@ def check(
     site, address = _site(target), base and urls.normalize(base)
     if base and (site or not address):
         raise InputError("--base is for a file" if site else f"--base must be an http(s) address, not {quoted(base)}")
-    with _sheet(output, target) as sheet, open_book() as book, closing(_Progress(book)) as progress:
+    with _sheet(output, target) as start_sheet, open_book() as book, closing(_Progress(book)) as progress:
         if site:
             run = audit_site(Plan.of(site, options), book, progress.reading)
         else:
@@ -70,6 +70,7 @@ def check(
                 FolderAudit(options, book, progress.reading).audit(body, Path(target), address)
             run = Run(Plan.of(parse_root(address) if address else _NOWHERE, options), 1)
         book.compare()
+        sheet = start_sheet()
         if pages or sample or sheet:
             _visit(run, book, sample or (None if pages else 0), sheet, progress)
         progress.close()
@@ -98,20 +99,32 @@ def _site(target: str) -> Site | None:
 
 
 @contextmanager
-def _sheet(path: Path | None, target: str) -> Iterator[Sheet | None]:
+def _sheet(path: Path | None, target: str) -> Iterator[Callable[[], Sheet | None]]:
+    """Gives a function that starts the sheet. Until then the file is only known to be writable, and stays as it is."""
     if path is None:
-        yield None
+        yield lambda: None
         return
     if path.suffix.lower() != ".csv":
         raise InputError(f"-o writes CSV; end {path.name} with .csv")
     if path.resolve() == Path(target).resolve():
         raise InputError("-o would overwrite the file that is to be checked")
+    is_new = not os.path.lexists(path)
     try:
-        file = path.open("w", encoding="utf-8", newline="")
+        file = path.open("a", encoding="utf-8", newline="")
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+    def start() -> Sheet:
+        if path.is_file():  # a pipe cannot be truncated
+            file.truncate(0)
+        return Sheet(file, printable)
+
     with file:
-        yield Sheet(file, printable)
+        try:
+            yield start
+        finally:
+            if is_new and not file.tell():
+                path.unlink(missing_ok=True)
 
 
 class _Progress:

@@ -66,6 +66,21 @@ def linked(page, *targets):
         ('<?xml version="1.0" encoding="ISO-8859-1"?>' + urlset("/a"), [(1, "encoding")]),
         (urlset(f"{SITE}/a").encode("utf-16"), [(None, "encoding")]),
         (urlset("/a", "/b")[:-20], [(None, "truncated")]),
+        ('\ufeff<?xml version="1.0"?><!-- <?xml ?> -->' + urlset("/a"), []),
+        ('\n<?xml version="1.0"?>' + urlset("/a"), [(1, "repaired")]),
+        ('<!-- a --><?xml version="1.0"?>' + urlset("/a"), [(1, "repaired")]),
+        (urlset("/a").replace("url>", "URL>"), [(2, "wrong-element")]),
+        (urlset("/a").replace("urlset", "UrlSet"), [(1, "wrong-element")]),
+        (urlset("/a", "/b 2026").replace("lastmod", "lastmodified"), [(3, "wrong-element")]),
+        (
+            urlset("/a").replace("</loc>", "</loc><lastmod></lastmod>\n<priority/>"),
+            [(2, "bad-value"), (3, "bad-value")],
+        ),
+        (urlset("/a").replace("</loc>", '</loc><!-- <b> --><Map xmlns="urn:x"><Data/></Map>'), []),
+        (
+            f"<s:urlset {XMLNS.replace('=', ':s=')}><s:url><s:loc>ROOT/</s:loc><s:x/></s:url></s:urlset>",
+            [(1, "wrong-element")],
+        ),
         (urlset(), [(None, "empty")]),
         (PAGE, [(None, "web-page")]),
         (index("/sitemap.xml", "/gone.xml"), [(2, "nested-index"), (3, "not-checked")]),
@@ -225,3 +240,39 @@ def test_the_manual_names_each_code_and_its_examples_run(loopback, tmp_path):
     assert commands
     for command in commands:
         assert harvester(*shlex.split(command.replace(" example.com", f" {site.root}")), cwd=tmp_path).returncode == 0
+
+
+def test_a_sheet_is_untouched_until_its_rows_start(tmp_path):
+    (tmp_path / "old.csv").write_text("kept\n")
+    for name in ("old.csv", "new.csv"):
+        assert harvester("check", "missing.xml", "-o", name, cwd=tmp_path).returncode == 2
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.csv")} == {"old.csv": "kept\n"}
+    check("-", "-o", "old.csv", cwd=tmp_path, input=f"{SITE}/1")
+    assert (tmp_path / "old.csv").read_text().startswith("url,")
+
+
+@pytest.mark.parametrize("base", [[], ["--base", f"{SITE}/en/index.xml"]])
+def test_a_local_file_stands_for_one_address(tmp_path, base):
+    (tmp_path / "index.xml").write_text(index(f"{SITE}/en/s.xml", f"{SITE}/fr/s.xml", f"{SITE}/en/x/index.xml"))
+    (tmp_path / "s.xml").write_text(urlset(f"{SITE}/en/1"))
+    assert places(check(tmp_path / "index.xml", *base)) == [("index.xml", line, "not-checked") for line in (3, 4)]
+
+
+def test_with_a_base_no_child_is_matched_by_its_name_alone(audit, tmp_path):
+    (tmp_path / "s.xml").write_text(urlset(f"{SITE}/en/1"))
+    assert audit(index("/en/s.xml")) == [(2, "not-checked")]
+
+
+def test_a_file_that_two_addresses_lead_to_counts_once(loopback):
+    site = loopback({"/sitemap.xml": urlset("/1", "/2"), "/sitemap_index.xml": redirect("/sitemap.xml")})
+    report = check(site.root)
+    assert (places(report), len(report["sitemaps"]), report["urls"]) == ([], 1, 2)
+
+
+def test_a_child_on_another_host_must_be_named_in_robots_txt(loopback):
+    other = loopback({"/a.xml": urlset(), "/b.xml": urlset()})
+    site = loopback({"/robots.txt": "Sitemap: ROOT/i.xml", "/i.xml": index(f"{other.root}/a.xml")})
+    args, foreign = (site.root, "--allow-network", "127.0.0.0/8"), ("i.xml", 2, "outside-host")
+    assert foreign in places(check(*args))
+    site.files["/robots.txt"] += f"\nSitemap: {other.root}/b.xml"
+    assert foreign not in places(check(*args))
