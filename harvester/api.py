@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Literal, Unpack, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, cast
 
 from harvester.crawl.records import Plan
 from harvester.errors import InputError, ProblemWarning, ReadError
@@ -109,10 +109,8 @@ def parse(
         except UnreadableError as error:
             raise ReadError(f"{name or 'the source'}: {error}", [Problem(name, error.code, str(error))]) from None
     problems = notes.problems(name)
-    if not notes.whole:  # any other problem has lost nothing that the result does not show
-        _report(name or "the source", State.PARTIAL, problems, strict, on_problem, callers=1)
-    elif on_problem:
-        _report(name, State.COMPLETE, problems, strict, on_problem, callers=1)
+    state = State.COMPLETE if notes.whole else State.PARTIAL
+    _report(name or "the source", state, problems, strict, on_problem, callers=1)
     return Sitemap(cast(_Kind, document.kind), found, document.children, problems)
 
 
@@ -192,25 +190,25 @@ def _report(
 
 
 @contextmanager
-def _opened(source: object) -> Iterator[IO[bytes]]:
+def _opened(source: Any) -> Iterator[IO[bytes]]:
     """The source, in a form that can be read twice. A caller's file is read from where it stands, and left open."""
-    if isinstance(source, io.TextIOBase):  # the mark outranks whatever encoding the text declares
-        source = source.read().removeprefix("\ufeff").encode("utf-8-sig", "replace")
     if isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
         return
     if isinstance(source, str) and source.lstrip().startswith(("<", "http://", "https://")):
         raise InputError("parse takes a string for a path: give a sitemap's text as bytes, or its address to entries()")
+    if not (isinstance(source, str | os.PathLike) or hasattr(source, "read")):
+        raise InputError(f"parse takes bytes, a path or a file object, not {type(source).__name__}")
     with TemporaryFile() as copy:
         try:
             if isinstance(source, str | os.PathLike):
                 with open(source, "rb") as file:
                     shutil.copyfileobj(file, copy)
-            elif hasattr(source, "read"):
-                shutil.copyfileobj(source, copy)
+            elif isinstance(source.read(0), str):  # the mark outranks whatever encoding the text declares
+                copy.write(source.read().removeprefix("\ufeff").encode("utf-8-sig", "replace"))
             else:
-                raise InputError(f"parse takes bytes, a path or a file object, not {type(source).__name__}")
-        except (OSError, ValueError) as error:
+                shutil.copyfileobj(source, copy)
+        except Exception as error:  # each kind of file object has errors of its own
             raise InputError(
                 f"cannot read {quoted(str(source))}: {getattr(error, 'strerror', None) or error}"
             ) from None

@@ -51,7 +51,10 @@ class Client:
         at: str | None = None,
         **options: Unpack[OptionKeywords],
     ) -> None:
-        """Add sites, due at once and then `every` so many seconds, daily `at` "HH:MM" UTC, or as they change."""
+        """Add sites, to be run `every` so many seconds, daily `at` "HH:MM" UTC, or as they change.
+
+        A new site is due at once. Adding one again keeps its schedule, unless `every` or `at` gives another.
+        """
         chosen = options_of(options, ("every", "at"))
         plans = [Plan.of(site, chosen) for site in merge(map(site_of, roots))]
         registry.add(self._store.queue, plans, _schedule(every, at))

@@ -3,6 +3,7 @@ import io
 import itertools
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from dataclasses import fields
@@ -246,4 +247,23 @@ def test_parse_says_what_is_wrong(tmp_path):
             harvester.parse(source, strict=True)
     for source, cause in ((tmp_path / "no", "No such file"), ("<urlset/>", "as bytes"), (3, "not int")):
         with pytest.raises(harvester.InputError, match=cause):
+            harvester.parse(source)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_parse_reports_the_urls_that_it_drops(strict):
+    with pytest.warns(harvester.ProblemWarning, match="bad-url"):
+        assert len(harvester.parse(urlset("https://example.com/1", "a/b").encode(), strict=strict).entries) == 1
+
+
+def test_parse_takes_any_file_object_and_raises_its_own_errors():
+    text = urlset("https://example.com/1")
+    with tempfile.NamedTemporaryFile("w+") as file:
+        file.write(text)
+        file.seek(0)
+        assert len(harvester.parse(file).entries) == 1
+    packed = gzip.compress(text.encode())
+    damaged = [gzip.GzipFile(fileobj=io.BytesIO(body)) for body in (packed[:-20], packed[:10] + b"\xff" * 20)]
+    for source in (*damaged, io.TextIOWrapper(io.BytesIO(b"\xff"), "utf-8")):
+        with pytest.raises(harvester.InputError, match="cannot read"):
             harvester.parse(source)
