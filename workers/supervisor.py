@@ -90,9 +90,7 @@ def _work(url: str, slots: int, parent: int) -> NoReturn:
 
 
 def _tune_process() -> None:
-    # Batches are millions of objects without cycles, over which the default collector would pass again and again.
-    gc.freeze()
-    gc.set_threshold(50_000, 10, 10)
+    gc.freeze()  # or the collector would touch, and so copy, every page that is shared with the parent
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))

@@ -1,5 +1,6 @@
 """The `harvester` command. One module to a subcommand."""
 
+import gc
 import os
 import signal
 import sys
@@ -68,6 +69,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.core.TyperGroup:
 
 
 def main() -> NoReturn:
+    # Batches and long lists are millions of objects without cycles, which the default would go over again and again.
+    gc.set_threshold(50_000, 10, 10)
     args = sys.argv[1:] or ["--help"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

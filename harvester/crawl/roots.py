@@ -16,7 +16,7 @@ from harvester.formats.unpack import unpack
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
 _HOST = re.compile(r"\[[0-9a-f:.]+\]|[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*\.?")
 _DOTTED = re.compile(r"(localhost|\[.+\]|\d+\.\d+\.\d+\.\d+|[^/:@]+\.[^\W\d][^/:.@]+\.?)(:\d+)?([/?#].*)?", re.I | re.S)
-_PLAIN_DOMAIN = re.compile(r"(?!.*xn--)(?:[a-z0-9-]{1,63}\.)+[a-z]{2,63}")
+_PLAIN_ROOT = re.compile(r"(?!.*xn--)(https?://)?((?:[a-z0-9-]{1,63}\.){1,4}[a-z]{2,63})/?")
 _COLUMN = re.compile(
     r"(start|root|site|web ?site|sitemap|domain|host|url|origin|address|homepage)([ _-]?(url|name))?s?"
 )
@@ -55,8 +55,8 @@ class Site:
 
 def parse_root(text: str) -> Site:
     text = urls.trim(text)
-    if _PLAIN_DOMAIN.fullmatch(text):
-        return Site(f"https://{text}", bare=True)
+    if plain := _PLAIN_ROOT.fullmatch(text):  # most of a long list, at a fifth of the cost
+        return Site((plain[1] or "https://") + plain[2], bare=not plain[1])
     bare = not urls.is_absolute(text)
     if bare and _SCHEME.match(text) and ("://" in text or "@" not in text or text.lower().startswith("mailto:")):
         raise _bad(text, "only http and https can be harvested")
@@ -138,9 +138,9 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
     elif delimiter and delimiter in line:
         cells = line.split(delimiter)
     else:
-        line = re.split(r"\s#(?!\d)", line)[0]
+        line = re.split(r"\s#(?!\d)", line)[0] if "#" in line else line
         cells = [line] if _QUERY.fullmatch(urls.trim(line)) else re.split(f"[{_DELIMITERS}]", line)
-    return [urls.trim(re.split(r"\s#", cell)[0]).strip("'`") for cell in cells]
+    return [urls.trim(re.split(r"\s#", cell)[0] if "#" in cell else cell).strip("'`") for cell in cells]
 
 
 def _delimiter(line: str) -> str:
@@ -156,8 +156,10 @@ def _named_columns(cells: list[str]) -> list[int]:
 
 
 def _site_or_error(cell: str) -> Site | InputError:
+    if cell.isascii() and cell.isdigit():  # a rank, on every row
+        return InputError(f"'{cell[:100]}' is not a root: it is a number")
     try:
-        return parse_root(re.sub(r"^(\d+[.)]?|[-*]) +", "", cell))
+        return parse_root(re.sub(r"^(\d+[.)]?|[-*]) +", "", cell) if " " in cell else cell)
     except InputError as error:
         return error
 

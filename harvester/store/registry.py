@@ -32,13 +32,13 @@ class Standing(NamedTuple):
 
 def add(server: Server, plans: Sequence[Plan], schedule: Schedule | None) -> int:
     """Gives how many sites were new. The others keep their start sitemaps and, unless given one, their schedule."""
-    new, now = 0, clock(server)
+    new, now, for_new = 0, clock(server), schedule or Schedule()
     for at in range(0, len(plans), _AT_ONCE):
         some = plans[at : at + _AT_ONCE]
         rows = []
         for plan, old in zip(some, standings(server, [plan.site.name for plan in some]), strict=True):
             new += old is None
-            standing = Standing(plan, schedule or Schedule())
+            standing = Standing(plan, for_new)
             if old:
                 standing = Standing(replace(plan, site=old.plan.site.merged(plan.site)), schedule or old.schedule)
             latest = next_due(standing.schedule, Pace(), now) if old and standing.schedule != old.schedule else 0

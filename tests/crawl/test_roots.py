@@ -2,8 +2,10 @@ import gzip
 import io
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from harvester.crawl.roots import Site, merge, parse_root, read_roots
+from harvester.crawl.roots import _PLAIN_ROOT, Site, merge, parse_root, read_roots
 from harvester.errors import InputError
 
 BOTH = ["https://a.test", "https://b.test"]
@@ -115,3 +117,8 @@ def test_workbook_is_refused_with_advice():
 @pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#DIV/0!", '"#NAME?"'])
 def test_row_that_starts_with_a_spreadsheet_error_is_no_comment(cell):
     assert read(f"rank,domain\n{cell},a.test\n#2,b.test\n") == ["https://a.test"]
+
+
+@given(st.from_regex(_PLAIN_ROOT, fullmatch=True))
+def test_plain_root_equals_a_full_parse(text):
+    assert parse_root(text) == parse_root(text.upper())  # capitals take the long way
