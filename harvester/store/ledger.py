@@ -18,6 +18,7 @@ from harvester.store import keys, queue
 from harvester.store.connect import Store
 from harvester.store.counters import Counts
 from harvester.store.server import Arg
+from harvester.store.sites import pack_settled
 
 LEASE_SECONDS = lease_seconds()
 LEASE_MS = int(LEASE_SECONDS * 1000)
@@ -187,7 +188,7 @@ class Lease:
         kept: list[Arg] = [""]
         if settlement:
             parts, sources, doubted, garbage = settlement
-            kept = [zstandard.compress(dumps(parts), 1), dumps(sources), int(doubted), dumps(garbage)]
+            kept = [pack_settled(parts), dumps(sources), int(doubted), dumps(garbage)]
         return int(self._call("close", dumps(summary), *kept))
 
     def _call(self, op: str, *args: Arg) -> Any:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import zstandard
-
 from harvester.crawl import compare
 from harvester.crawl.records import Sources, dumps
 from harvester.crawl.survey import reachable
@@ -68,7 +66,7 @@ def remove_start(store: Store, site: str, sitemap: str, *, announce: bool) -> No
         _withdraw(store, site, part.sitemap, load(part).select(mask), announce=announce)
     settled = [shared[p.digest] if p.sitemap in dead else p for p in held.settled if p.digest not in digests]
     _call(store, site, "unread", dumps(dead))
-    size = _call(store, site, "drop_parts", zstandard.compress(dumps(settled), 1), dumps(sources), dumps(digests))
+    size = _call(store, site, "drop_parts", sites.pack_settled(settled), dumps(sources), dumps(digests))
     store.queue.script("registry", keys.SITES, "recount", site, size)
 
 

@@ -8,7 +8,7 @@ import orjson
 import zstandard
 
 from harvester.crawl import compare
-from harvester.crawl.records import Part, Record, RobotsCopy, Sources
+from harvester.crawl.records import Part, Record, RobotsCopy, Sources, dumps
 from harvester.errors import StoreError
 from harvester.formats.batch import Batch
 from harvester.model import Summary
@@ -42,6 +42,11 @@ class Ended(NamedTuple):
 
 class BatchGoneError(StoreError):
     """A run has ended since the part was listed, and has dropped it."""
+
+
+def pack_settled(parts: list[Part]) -> bytes:
+    """The stored form of the parts that `holdings` gives as settled."""
+    return zstandard.compress(dumps(parts), 1)
 
 
 def holdings(server: Server, site: str) -> Holdings:
