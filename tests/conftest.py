@@ -36,3 +36,8 @@ def loopback():
     """Makes sites that are served directly, each on a port of its own."""
     with ExitStack() as stack:
         yield lambda files=(), tls=None: stack.enter_context(Web(tls)).own_site(files)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes are not spelled out: gzip's hold the time, and xdist's processes must all collect the same names."""
+    return argname if isinstance(val, bytes) else None
