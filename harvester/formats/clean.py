@@ -18,6 +18,16 @@ _VALUES: dict[str, Callable[[str], Any]] = {
 }
 
 
+class _Readings(dict[str | None, Any]):
+    """Reads each text once: a column has few that differ."""
+
+    def __init__(self, read: Callable[[str], Any]) -> None:
+        self._read = read
+
+    def __missing__(self, text: str | None) -> Any:
+        return self.setdefault(text, self._read(text) if text else None)
+
+
 @dataclass(frozen=True)
 class Cleaner:
     """Cleans the entries of the file at `address`. A bad URL loses its entry; a bad value loses only itself."""
@@ -33,7 +43,7 @@ class Cleaner:
             if name != "url" and any(column):
                 columns[name] = self._column(name, column)
         batch = Batch(columns)
-        return batch if all(batch.urls) else batch.select(batch.urls)
+        return batch if batch.urls is raw["url"] or all(batch.urls) else batch.select(batch.urls)
 
     def _each(self, texts: list[Any], clean: Callable[[str], str | None]) -> list[Any]:
         quick = urls.all_normal(texts)
@@ -63,14 +73,15 @@ class Cleaner:
         return column if all(every) else [(items and list(filter(None, items))) or None for items in column]
 
     def _values(self, name: str, texts: list[Any]) -> list[Any]:
-        if name == "lastmod" and (quick := values.iso_lastmods(list(filter(None, texts)))):
+        if name == "lastmod" and (quick := values.iso_lastmods(texts if all(texts) else list(filter(None, texts)))):
             dates = iter(quick)
             return quick if len(quick) == len(texts) else [next(dates) if text else None for text in texts]
-        read = {text: _VALUES[name](text) if text else None for text in dict.fromkeys(texts)}
+        read = _Readings(_VALUES[name])
+        column = list(map(read.__getitem__, texts))
         if bad := {text for text, value in read.items() if value is None and text and not text.isspace()}:
             found = [text for text in texts if text in bad]
             self._bad_value(name, found[0], len(found))
-        return list(map(read.__getitem__, texts))
+        return column
 
     def _alternates(self, column: list[dict[str, str] | None]) -> list[Any]:
         texts = [text for links in column if links for text in links.values()]
@@ -78,6 +89,8 @@ class Cleaner:
         if cleaned is texts:
             return column
         each = iter(cleaned)
+        if all(cleaned):
+            return [dict(zip(links, each, strict=False)) if links else None for links in column]
         return [(links and {language: url for language in links if (url := next(each))}) or None for links in column]
 
     def _details(self, items: list[Row]) -> None:

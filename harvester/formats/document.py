@@ -15,7 +15,7 @@ from harvester.formats.decode import decode
 from harvester.formats.elements import columns_of
 from harvester.formats.notes import Notes, UnreadableError, quoted
 from harvester.formats.shortcuts import extended_columns, plain_columns
-from harvester.formats.unpack import unpack
+from harvester.formats.unpack import checked, unpack
 from harvester.model import Child, Code, Row
 from harvester.settings import MIB, Options
 
@@ -66,12 +66,13 @@ class Document:
         self.kind = "text"
         self.children: list[Child] = []
         self._options, self._notes, self._address, self._site = options, notes, address, site
-        limits = options.max_bytes, options.max_gzip_layers
-        # Damaged gzip can inflate to plausible URLs, and shows only in the checksum at its end. So look there first.
-        self.size = sum(map(len, unpack(body, *limits, Notes())))
-        self._texts = decode(unpack(body, *limits, notes), charset, notes)
+        self._packed, self._charset = (body, options.max_bytes, options.max_gzip_layers), charset
+        self.size = len(next(unpack(*self._packed, Notes())))
+        """Bytes, unpacked. Until the iteration begins, those of the first block alone."""
 
     def __iter__(self) -> Iterator[Batch]:
+        self.size, blocks = checked(*self._packed, self._notes)
+        self._texts = decode(blocks, self._charset, self._notes)
         head = next(self._texts)
         base = self._address
         if root := markup.find_root(head, self._notes):
@@ -88,7 +89,7 @@ class Document:
             listed += count
             is_sitemap = is_sitemap or any(map(urls.normalize, columns["url"]))
             for at in range(0, count, MOST):
-                raw = {name: column[at : at + MOST] for name, column in columns.items()}
+                raw = columns if count <= MOST else {name: column[at : at + MOST] for name, column in columns.items()}
                 if batch := self._pages(raw, cleaner):
                     yield batch
             if len(self.children) > self._options.max_sitemaps:

@@ -18,7 +18,8 @@ _OWN_PREFIX = rf"(?!image:|video:|news:|media:){PREFIX}"
 _ATTRIBUTES = r"""(?:[^<>"']|"[^<"]*"|'[^<']*')*+"""
 
 _LARGEST_ENTRY = 4 * 1024 * 1024
-_OPAQUE = re.compile(r"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.S)
+# Starts at the "!": a search is quickest for a rare first character.
+_OPAQUE = re.compile(r"(!(?<=<!)(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z)))", re.S)
 _ROOT = re.compile(
     rf"""<(?: !--.*?(?:-->|\Z)
             | (?P<quoting>script|textarea)\b.*?(?:</(?P=quoting)|\Z)
@@ -105,7 +106,11 @@ def is_web_page(head: str) -> bool:
 
 def blanked(text: str) -> str:
     """The text with spaces for its comments and CDATA sections, so that any tag found in it is a real one."""
-    return _OPAQUE.sub(lambda match: " " * len(match[0]), text) if "!" in text else text
+    if "!" not in text:
+        return text
+    *parts, rest = _OPAQUE.split(text)
+    sections = zip(parts[::2], parts[1::2], strict=True)
+    return "".join([*(before[:-1] + " " * (1 + len(section)) for before, section in sections), rest])
 
 
 def pieces(texts: Iterator[str], tags: Tags, notes: Notes) -> Iterator[str]:

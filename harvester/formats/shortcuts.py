@@ -11,9 +11,9 @@ from harvester.formats.batch import Columns
 _S = r"[ \t\n]*+"
 _PLAIN_CONTENT = (
     rf"{_S}<loc>([^<]++)</loc>{_S}"
-    rf"(?:<lastmod>([^<]++)</lastmod>{_S})?+"
-    rf"(?:<changefreq>([^<]++)</changefreq>{_S})?+"
-    rf"(?:<priority>([^<]++)</priority>{_S})?+"
+    rf"(?:<lastmod>([^<]++)</lastmod>{_S}|)"
+    rf"(?:<changefreq>([^<]++)</changefreq>{_S}|)"
+    rf"(?:<priority>([^<]++)</priority>{_S}|)"
 )
 _PLAIN_ENTRY = {tag: re.compile(f"<{tag}>{_PLAIN_CONTENT}</{tag}>{_S}") for tag in ("url", "sitemap")}
 _PLAIN_FIELDS = ("url", "lastmod", "changefreq", "priority")
@@ -22,15 +22,15 @@ _ELEMENT = re.compile(
             | xhtml:link\ rel="alternate"\ hreflang="([A-Za-z0-9_-]++)"\ href="([^"]++)"\ ?/>
             | (lastmod|changefreq|priority)>([^<]++)</\4>
             | image:image>{_S}<image:loc>([^<]++)</image:loc>{_S}
-              (?:<image:title>([^<]++)</image:title>{_S})?+
-              (?:<image:caption>([^<]++)</image:caption>{_S})?+ </image:image>
+              (?:<image:title>([^<]++)</image:title>{_S}|)
+              (?:<image:caption>([^<]++)</image:caption>{_S}|) </image:image>
          ){_S}""",
     re.VERBOSE,
 )
-_CDATA = re.compile(r"><!\[CDATA\[([^\]]*+)\]\]></")
+_CDATA = re.compile(r"!(?<=><!)\[CDATA\[([^\]]*+)\]\]>(?=</)")
 _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#0?(3[2-9]|[4-9][0-9]|[1-9][0-9]{2,3}));")
 _NAMED = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
-_CHARACTERS = bytes(range(0x20, 0x100)) + b"\t\n"
+_CONTROLS = bytes(range(0x20)).translate(None, b"\t\n")
 
 
 def plain_columns(piece: str, tag: str = "url") -> Columns | None:
@@ -38,11 +38,9 @@ def plain_columns(piece: str, tag: str = "url") -> Columns | None:
     piece = _tidied(piece)
     if not (_PLAIN_ENTRY[tag].match(piece) and _is_legal(piece)):
         return None
-    if "&" in piece:
-        if piece.count("&") != piece.count("&amp;"):
-            return None
-        piece = piece.replace("&amp;", "&")
-    found = _PLAIN_ENTRY[tag].split(piece)
+    if not (unescaped := _with_ampersands(piece)):
+        return None
+    found = _PLAIN_ENTRY[tag].split(unescaped)
     if any(found[::5]):  # text that no match took
         return None
     return {name: found[at::5] for at, name in enumerate(_PLAIN_FIELDS, 1)}
@@ -54,16 +52,20 @@ def extended_columns(piece: str, bindings: dict[str, str]) -> Columns | None:
     if not (piece.startswith("<url>") and piece.endswith("</url>")):
         return None
     if "[" in piece:
-        piece = _CDATA.sub(lambda section: f">{section[1].replace('&', '&amp;').replace('<', '&lt;')}</", piece)
-    found = _ELEMENT.split(f"</url>{piece[:-6]}")  # so that one match ends an entry and starts the next
-    if any(found[::9]) or not _is_legal(piece) or piece.count("&") != len(_REFERENCE.findall(piece)):
+        piece = _without_cdata(piece)
+    unescaped = _with_ampersands(piece)
+    if not (_is_legal(piece) and (unescaped or piece.count("&") == len(_REFERENCE.findall(piece)))):
         return None
-    hrefs = "".join(filter(None, found[3::9]))
+    found = _ELEMENT.split(f"</url>{(unescaped or piece)[:-6]}")  # so that one match ends an entry and starts the next
+    if any(found[::9]):
+        return None
+    groups = [found[at::9] for at in range(1, 9)]
+    hrefs = "".join(filter(None, groups[2]))
     if "<" in hrefs or "\t" in hrefs or "\n" in hrefs:  # an attribute cannot hold the first, and changes the others
         return None
-    if (hrefs and "xmlns:xhtml" not in bindings) or (any(found[6::9]) and "xmlns:image" not in bindings):
+    if (hrefs and "xmlns:xhtml" not in bindings) or (any(groups[5]) and "xmlns:image" not in bindings):
         return None
-    return _gathered([_unescaped(found[at::9]) for at in range(1, 9)])
+    return _gathered(groups if unescaped else list(map(_unescaped, groups)))
 
 
 def _gathered(groups: list[list[str]]) -> Columns | None:
@@ -93,6 +95,22 @@ def _gathered(groups: list[list[str]]) -> Columns | None:
     return {"url": urls, **columns}
 
 
+def _without_cdata(piece: str) -> str:
+    """Each section that is all of an element's content, as ordinary text."""
+    parts = _CDATA.split(piece)
+    parts[:-1:2] = [before[:-1] for before in parts[:-1:2]]
+    parts[1::2] = [text.replace("&", "&amp;").replace("<", "&lt;") for text in parts[1::2]]
+    return "".join(parts)
+
+
+def _with_ampersands(piece: str) -> str | None:
+    """The piece unescaped, if `&amp;` is its only reference: unlike the others, that cannot pass for markup."""
+    if "&" not in piece:
+        return piece
+    between = piece.split("&amp;")
+    return "&".join(between) if len(between) == piece.count("&") + 1 else None
+
+
 def _unescaped(texts: list[str]) -> list[str]:
     if "&" not in "".join(filter(None, texts)):
         return texts
@@ -110,7 +128,7 @@ def _tidied(piece: str) -> str:
 def _is_legal(piece: str) -> bool:
     """Whether XML allows all its characters as they stand (XML 1.0, 2.2 and 2.4)."""
     try:
-        illegal = piece.encode().translate(None, _CHARACTERS)
+        illegal = any(map(piece.encode().__contains__, _CONTROLS))
     except UnicodeEncodeError:
         return False
     return not (illegal or "\ufffe" in piece or "\uffff" in piece or ("]" in piece and "]]>" in piece))

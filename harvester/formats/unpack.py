@@ -1,6 +1,7 @@
 """Takes off the layers of gzip, within limits."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO
@@ -12,6 +13,7 @@ from harvester.model import Code
 
 BLOCK = 512 * 1024
 _SLICE = 64 * 1024
+_MOST_HELD = 32 * BLOCK
 _MOST_MEMBERS = 100_000
 _GZIP = b"\x1f\x8b"
 _ZLIB = (b"\x78\x01", b"\x78\x9c", b"\x78\xda")  # Content-Encoding: deflate, which some servers send unasked
@@ -32,6 +34,22 @@ def unpack(body: IO[bytes], most_bytes: int, most_layers: int, notes: Notes) -> 
         blocks = _capped(_in_blocks(inflated), most_bytes, notes)
     yield first
     yield from blocks
+
+
+def checked(body: IO[bytes], most_bytes: int, most_layers: int, notes: Notes) -> tuple[int, Iterator[bytes]]:
+    """The content's size, and what `unpack` yields.
+
+    Damaged gzip can inflate to plausible URLs, and shows only in the checksum at its end. So this looks there first,
+    and holds on to the blocks if they are few.
+    """
+    size, held, trial = 0, deque[bytes](), Notes()
+    for block in unpack(body, most_bytes, most_layers, trial):
+        size += len(block)
+        if size <= _MOST_HELD:
+            held.append(block)
+    if size <= _MOST_HELD and trial.whole:
+        return size, (held.popleft() for _ in range(len(held)))
+    return size, unpack(body, most_bytes, most_layers, notes)
 
 
 def _inflate(blocks: Iterator[bytes], window: int, notes: Notes) -> Iterator[bytes]:
@@ -62,14 +80,17 @@ def _inflate(blocks: Iterator[bytes], window: int, notes: Notes) -> Iterator[byt
 
 def _in_blocks(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Equal content gives equal blocks, hence equal batches, which the store then keeps once."""
-    held = bytearray()
-    for piece in pieces:
-        held += piece
-        while len(held) >= BLOCK:
-            yield bytes(memoryview(held)[:BLOCK])
-            del held[:BLOCK]
+    held: list[memoryview] = []
+    room = BLOCK
+    for piece in (memoryview(one) for one in pieces):  # none is longer than a block
+        if len(piece) >= room:
+            yield b"".join([*held, piece[:room]])
+            held, piece, room = [], piece[room:], BLOCK
+        if piece:
+            held.append(piece)
+            room -= len(piece)
     if held:
-        yield bytes(held)
+        yield b"".join(held)
 
 
 def _capped(blocks: Iterator[bytes], most: int, notes: Notes) -> Iterator[bytes]:

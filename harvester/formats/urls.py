@@ -8,7 +8,7 @@ import ada_url
 from harvester.formats.decode import DAMAGE
 
 _EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\u2028\u2029\u3000\ufeff"
-_UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?\n"
+_UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?"
 _LETTERS = re.compile("[\xa1-\u1fff\u3001-\ud7ff]*")  # no control, no space that is trimmed, and no sign of damage
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WEB = re.compile(r"https?://", re.I | re.ASCII)
@@ -82,15 +82,15 @@ def all_normal(texts: list[str]) -> list[str] | None:
 
     Most sitemaps pass, and a few scans of one long string cost a tenth of parsing each URL.
     """
-    joined = "\n".join(texts)
-    data = joined.encode(errors="surrogatepass")
-    rest = data.translate(None, _UNESCAPED)
-    if not _LETTERS.fullmatch(rest.decode(errors="surrogatepass")) or joined.count("\n") != len(texts) - 1:
+    data = "\n".join(texts).encode(errors="surrogatepass")
+    odd = data.translate(None, _UNESCAPED)
+    rest = odd.replace(b"\n", b"")
+    if len(odd) - len(rest) != len(texts) - 1 or not _LETTERS.fullmatch(rest.decode(errors="surrogatepass")):
         return None
-    if "/." in joined or ("%" in joined and ("/%2e" in joined or "/%2E" in joined)):
+    if b"/." in data or (b"%" in data and (b"/%2e" in data or b"/%2E" in data)):
         return None
     first = texts[0][: texts[0].find("/", 8) + 1]
-    one_origin = joined.count("\n" + first) == len(texts) - 1
+    one_origin = first.isascii() and data.count(f"\n{first}".encode()) == len(texts) - 1
     prefixes = [first] if one_origin else {text[: text.find("/", 8) + 1] for text in texts}
     if not all(len(prefix) < 300 and _is_normal(prefix) for prefix in prefixes):
         return None

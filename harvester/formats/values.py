@@ -1,9 +1,10 @@
 """Dates, change frequencies and priorities. Each reader gives None for a value that it cannot use."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
+
+import orjson
 
 CHANGEFREQS = frozenset({"always", "hourly", "daily", "weekly", "monthly", "yearly", "never"})
 
@@ -16,9 +17,7 @@ _NUMERIC_DATE = re.compile(
 )
 _SHAPES = str.maketrans("0123456789", "0" * 10)
 _W3C_SHAPE = re.compile(r"0000-00-00([T ]00:00(:00(\.0{1,9})?)?(Z|[+-]00:?00)?)?")
-_EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
-_MINUTES = [f"{hour:02}:{minute:02}:" for hour in range(24) for minute in range(60)]
-_SECONDS = [f"{second:02}Z" for second in range(60)]
+_AS_LASTMOD = orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z | orjson.OPT_OMIT_MICROSECONDS
 
 
 def lastmod(text: str) -> str | None:
@@ -33,22 +32,24 @@ def lastmod(text: str) -> str | None:
 
 
 def iso_lastmods(texts: list[str]) -> list[str] | None:
-    """What `lastmod` gives for each text, if all are valid W3C dates. Tables stand in for the slow `isoformat`."""
+    """What `lastmod` gives for each text, if all are valid W3C dates. orjson stands in for the slow `isoformat`."""
     joined = "\n".join(texts) + "\n"
-    shapes = set(joined.translate(_SHAPES).split("\n")[:-1])
+    shaped = joined.translate(_SHAPES)
+    first = shaped.partition("\n")[0]
+    shapes = {first} if shaped == f"{first}\n" * len(texts) else set(shaped.split("\n")[:-1])
     if joined.count("\n") != len(texts) or not all(map(_W3C_SHAPE.fullmatch, shapes)) or min(texts) < "1001":
         return None
     try:
         moments = list(map(datetime.fromisoformat, texts))
-        if shapes == {"0000-00-00"}:
-            return [text + "T00:00:00Z" for text in texts]
-        in_utc = joined.count("Z\n") + joined.count("+00:00\n") == len(texts) and "T24" not in joined
-        if in_utc and all(shape.startswith("0000-00-00T00:00:00") for shape in shapes):
-            return [text[:19] + "Z" for text in texts]
-        spans = [at - (_EPOCH if at.tzinfo else _NAIVE_EPOCH) for at in moments]
-        return [_day(span.days) + _MINUTES[span.seconds // 60] + _SECONDS[span.seconds % 60] for span in spans]
+        if all(shape.startswith("0000-00-00T00:00:00") for shape in shapes) and "T24" not in joined:
+            if shapes == {"0000-00-00T00:00:00Z"}:
+                return texts
+            if joined.count("Z") + joined.count("+00:00") == len(texts):
+                return [text[:19] + "Z" for text in texts]
+        in_utc = [at.astimezone(UTC) if at.tzinfo else at for at in moments]
     except (ValueError, OverflowError):
         return None
+    return list(orjson.loads(orjson.dumps(in_utc, option=_AS_LASTMOD)))
 
 
 def changefreq(text: str) -> str | None:
@@ -62,11 +63,6 @@ def priority(text: str) -> float | None:
     except ValueError:
         return None
     return abs(number) if 0 <= number <= 1 else None
-
-
-@lru_cache(maxsize=16384)
-def _day(since_epoch: int) -> str:
-    return (_EPOCH + timedelta(since_epoch)).isoformat()[:11]
 
 
 def _moment(text: str) -> datetime:

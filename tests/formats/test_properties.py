@@ -1,6 +1,7 @@
 """What must hold for every file."""
 
 import gzip
+import io
 import re
 from datetime import UTC, datetime, timedelta, timezone
 from unittest.mock import patch
@@ -291,7 +292,7 @@ def test_extended_columns_equal_lxml(entries, random):
     root = markup.find_root('<urlset xmlns:xhtml="xhtml" xmlns:image="image">', notes)
     assert shortcuts.extended_columns(piece, root.bindings)
     assert bool(shortcuts.extended_columns(piece, {})) == ("<image:" not in piece and "<xhtml:" not in piece)
-    odds = [*ODD, *' \t\n"<', "&#32;", "&#9;", "</url>", "<url>", "<![CDATA[", "<![CDATA[]]>"]
+    odds = [*ODD, *' \t\n"<', "&amp;", "&#32;", "&#9;", "</url>", "<url>", "<![CDATA[", "<![CDATA[]]>"]
     spliced = (piece[:at] + odd + piece[at:] for odd in odds)
     for text in (piece, *spliced, *(re.sub(r'(?<=[>"\[])x', odd, piece) for odd in odds)):
         if quick := shortcuts.extended_columns(text, root.bindings):
@@ -331,6 +332,25 @@ def test_iso_lastmods_equal_lastmod(dates, random):
     for at in range(len(texts[-1])):
         changed = [*texts[:-1], texts[-1][:at] + random.choice("0123469-\n ") + texts[-1][at + 1 :]]
         assert values.iso_lastmods(changed) in (None, list(map(values.lastmod, changed)))
+
+
+@settings(max_examples=300)
+@given(strung("<!--", "-->", "<![CDATA[", "]]>", *"<!-]>é", most=12))
+def test_blanked_equals_a_plain_substitution(text):
+    plain = re.sub(r"(?s)<!--.*?(-->|\Z)|<!\[CDATA\[.*?(\]\]>|\Z)", lambda found: " " * len(found[0]), text)
+    assert markup.blanked(text) == plain
+
+
+@given(st.lists(strung("a", "bc", "d" * 40), min_size=1, max_size=3), st.integers(0, 12), st.integers(50, 400))
+def test_held_blocks_equal_those_unpacked_anew(members, cut, most):
+    packed = b"".join(gzip.compress(member.encode()) for member in members)
+    body, held_notes, notes = io.BytesIO(packed[: len(packed) - cut]), Notes(), Notes()
+    with patch.multiple(unpack, BLOCK=32, _MOST_HELD=96):
+        size, held = unpack.checked(body, most, 1, held_notes)
+        held, blocks = list(held), list(unpack.unpack(body, most, 1, notes))
+    assert (size, held, held_notes.problems("")) == (sum(map(len, blocks)), blocks, notes.problems(""))
+    assert {len(block) for block in blocks[:-1]} <= {32}
+    assert not notes.whole or b"".join(blocks) == "".join(members).encode()
 
 
 @settings(max_examples=12)
