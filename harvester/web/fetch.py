@@ -81,13 +81,15 @@ def send_pooled(url: str, headers: Mapping[str, str], options: Options, timeout:
     proxy = pools.proxy_for(url)
     if proxy and not guard.allows_unresolved(host, port):
         raise pools.BlockedError(host)
-    return pools.pools_for(url, options, proxy).urlopen(
+    pool, target = pools.route(url, options, proxy)
+    return pool.urlopen(
         "GET",
-        url,
+        target,
         headers=headers,
         timeout=timeout,
         retries=False,
         redirect=False,
+        assert_same_host=False,
         preload_content=False,
         decode_content=False,
     )

@@ -12,6 +12,7 @@ import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.response import HTTPResponse
 
+from harvester.formats import urls
 from harvester.settings import Options
 from harvester.web.guard import Guard
 from harvester.web.watchdog import Deadline
@@ -108,8 +109,11 @@ def proxy_for(url: str) -> str | None:
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
-def pools_for(url: str, options: Options, proxy: str | None) -> urllib3.PoolManager:
-    return _pools(proxy, (options.ca_bundle, options.insecure) if url.startswith("https:") else None)
+def route(url: str, options: Options, proxy: str | None) -> tuple[urllib3.HTTPConnectionPool, str]:
+    """The pool for a normal URL, and what to ask it for. A proxy is told the whole URL, unless it only tunnels."""
+    origin, secure = urls.origin(url), url.startswith("https:")
+    pool = _pool(origin, proxy, (options.ca_bundle, options.insecure) if secure else None)
+    return pool, url if proxy and not secure else url.removeprefix(origin)
 
 
 def _variable(name: str) -> str | None:
@@ -117,9 +121,15 @@ def _variable(name: str) -> str | None:
     return os.environ.get(name, os.environ.get(name.upper())) or None
 
 
+@lru_cache(maxsize=_HOSTS_KEPT_OPEN)
+def _pool(origin: str, proxy: str | None, tls: tuple[str, bool] | None) -> urllib3.HTTPConnectionPool:
+    """urllib3's own look-up costs as much as sending the request."""
+    return _pools(proxy, tls).connection_from_url(origin)
+
+
 @lru_cache(maxsize=16)
 def _pools(proxy: str | None, tls: tuple[str, bool] | None) -> urllib3.PoolManager:
-    settings: dict[str, Any] = {"num_pools": _HOSTS_KEPT_OPEN, "maxsize": 2}
+    settings: dict[str, Any] = {"num_pools": 1, "maxsize": 2}
     if tls:
         context = _tls_context(*tls)
         settings |= {"ssl_context": context, "cert_reqs": context.verify_mode}
