@@ -1,5 +1,6 @@
 """Keeps some worker processes running."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -10,12 +11,16 @@ from contextlib import suppress
 from typing import NoReturn, Self
 
 from harvester.errors import HarvesterError, StoreDownError
+from harvester.settings import MIB
 from harvester.store.connect import Store
 from workers.worker import ThreadedWorker
 
 log = logging.getLogger("harvester")
 
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1}
+# glibc's mallopt(3). By default it gives each freed block back to the system, and faults the next one in page by page;
+# and it keeps an arena for each of many threads, though Python runs one at a time.
+_MALLOC = {-1: 32 * MIB, -3: 4 * MIB, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX
 
 
 class Supervisor:
@@ -91,6 +96,12 @@ def _work(url: str, slots: int, parent: int) -> NoReturn:
 
 def _tune_process() -> None:
     gc.freeze()  # or the collector would touch, and so copy, every page that is shared with the parent
+    with suppress(AttributeError, OSError):  # a thread that wakes would take the core, only to wait for Python's lock
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    with suppress(AttributeError):  # another C library
+        for setting in _MALLOC.items():
+            ctypes.CDLL(None).mallopt(*setting)
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))

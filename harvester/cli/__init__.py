@@ -89,6 +89,7 @@ def main() -> NoReturn:
         status = COULD_NOT_RUN
         say(f"harvester: {_explained(error)}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # or Python's exit would spend a fifth of a second collecting its libraries
     sys.exit(status)
 
 
