@@ -16,6 +16,7 @@ from harvester.store.ledger import Busy
 
 _MOST_RUNNING = 10_000
 _WATCH_SECONDS = 10
+_ASKED_A_SECOND = 2000  # runs, whether they have ended
 
 
 class Follower:
@@ -25,7 +26,7 @@ class Follower:
         self._behind: dict[tuple[str, str], Plan] = {}
         """Plans that wait for somebody else's run, by its site and id."""
         self.running: list[tuple[str, str]] = []
-        self._seen_at = 0.0
+        self._seen_at = self._asked_at = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +53,9 @@ class Follower:
             )
             for _ in range(room):
                 self._start(self._waiting.popleft())
+        if time.monotonic() - self._asked_at < len(self.running) / _ASKED_A_SECOND:
+            return []
+        self._asked_at = time.monotonic()
         before, self.running, summaries = self.running, [], []
         for (site, run), active in zip(before, runs.still_active(store, before), strict=True):
             if active:

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Self
 
@@ -13,6 +14,7 @@ from harvester.formats.batch import Batch
 from harvester.store import counters, hosts, sites
 from harvester.store.ledger import LEASE_SECONDS, Lease, LeaseLostError, Ledger
 from harvester.store.relay import relay
+from harvester.store.server import Pending
 
 _ROBOTS_KEPT = 1024
 _LARGEST_ROBOTS_KEPT = 16 * 1024
@@ -33,6 +35,7 @@ class RedisDriver:
         self.is_busy = False
         """Whether it has a long parse on."""
         self._host: str | None = None
+        self._leaving: Pending | None = None
         self._renewed = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -45,15 +48,23 @@ class RedisDriver:
 
     def __exit__(self, *_: object) -> None:
         at_work.discard(self)
+        self._left_host()
 
     def enter_host(self, host: str, slots: int, delay: float) -> float | None:
+        self._left_host()
         wait = hosts.enter(self.store.queue, host, self.lease.token, slots, delay)
         self._host = host if wait is None else None
         return wait
 
     def leave_host(self, host: str, pause: float, exchange: Exchange | None) -> None:
-        hosts.leave(self.store.queue, host, self.lease.token, pause, counters.of_fetch(exchange) if exchange else {})
+        counts = counters.of_fetch(exchange) if exchange else {}
+        self._leaving = hosts.leave(self.store.queue, host, self.lease.token, pause, counts)
         self._host = None
+
+    def _left_host(self) -> None:
+        leaving, self._leaving = self._leaving, None
+        if leaving:
+            leaving()
 
     def robots(self, origin: str) -> RobotsCopy | None:
         copy = _robots.get((self.run, origin))
@@ -70,10 +81,11 @@ class RedisDriver:
         self.lease.downloaded()
 
     def parsed(self, entries: int, seconds: float) -> None:
+        self.is_busy = False
         self.lease.counts = counters.of_parse(entries, seconds)
 
-    def keep(self, sitemap: str, batch: Batch) -> Part | None:
-        return self.lease.keep(sitemap, batch, self.stored)
+    def keep(self, sitemap: str, batches: Iterable[Batch]) -> list[Part]:
+        return self.lease.keep(sitemap, batches, self.stored)
 
     def load(self, part: Part) -> Batch:
         return sites.load(self.store.sites, self.site, part)
@@ -95,6 +107,7 @@ class RedisDriver:
         with suppress(LeaseLostError, StoreError):
             if host := self._host:
                 self.leave_host(host, 0, None)
+            self._left_host()
             self.lease.defer(None, Wait(0))
 
 

@@ -25,7 +25,7 @@ def finish(step: Step, claim: Claim, driver: RedisDriver) -> None:
 
     totals, counted_at = lease.totals(), time.monotonic()
     found = survey(step.run, site, step.options, discovery, held.sources, records, totals.unread)
-    changed, unlisted = compare.differences(held.settled, found.parts, held.fresh, driver.load)
+    changed, unlisted = compare.differences(held.settled, found.parts, held.fresh, driver.load, held.urls)
     verdict = removals.judge(
         site, unlisted, size=totals.size_before, held=found.holds_removals, doubted=held.doubted, saw_all=found.saw_all
     )
@@ -57,7 +57,7 @@ def abandon(step: Step, driver: RedisDriver, message: str) -> None:
 
 def _close(step: Step, driver: RedisDriver, summary: Summary, settlement: Settlement | None) -> None:
     at_ms = driver.lease.close(summary, settlement)
-    driver.lease.announced = False  # concluding relays them
-    runs.conclude(driver.store, summary.site, step.run, sites.Ended(step.run, at_ms, summary))
+    driver.relay()
+    runs.conclude(driver.store, summary.site, step.run, sites.Ended(step.run, at_ms, summary), relayed=True)
     counts = {name: getattr(summary, name) for name in ("urls", "added", "changed", "removed", "seconds")}
     log.info("run %s", summary.state, extra={"fields": {"site": summary.site, "run": step.run, **counts}})

@@ -91,8 +91,8 @@ class ThreadedWorker(rq.SimpleWorker):
     def _take_jobs(self) -> None:
         with self._slot_freed:
             self._slot_freed.wait_for(lambda: self._busy < self._slots)
-        if any(one.is_busy for one in driver.at_work.copy()):
-            time.sleep(0.02)  # this process has its hands full: let an idle one get there first
+        if parsing := sum(one.is_busy for one in driver.at_work.copy()):
+            time.sleep(0.02 * min(parsing, 3))  # this process has its hands full: let an idle one get there first
         taken = [] if self._stopping else queue.take(self._store, min(self._slots - self._busy, self._share))
         with self._slot_freed:
             self._busy += len(taken)

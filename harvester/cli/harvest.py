@@ -14,7 +14,6 @@ from harvester.cli.naming import Roots, RootsFile, named_sites
 from harvester.cli.options import given
 from harvester.cli.output import writing
 from harvester.cli.progress import Progress
-from harvester.cli.report import Report
 from harvester.cli.terminal import json_line, say
 from harvester.cli.urls import write_sites
 from harvester.crawl.records import Plan
@@ -69,6 +68,8 @@ def harvest(
         if writer:
             write_sites(store, (plan.site.name for plan in plans), writer)
     if not json or sys.stderr.isatty():
+        from harvester.cli.report import Report  # rich is slow to import
+
         Report(sys.stderr if json or piped else sys.stdout).summaries(summaries)
     return int(any(summary.state in (State.PARTIAL, State.FAILED) for summary in summaries))
 
@@ -106,7 +107,7 @@ def follow(store: Store, supervisor: Supervisor, plans: list[Plan]) -> Iterator[
                     return
                 progress.show(follower.running)
                 supervisor.tend()
-                time.sleep(0.02 + len(follower.running) / 20_000)
+                time.sleep(0.02 + len(follower.running) / 10_000)
     except KeyboardInterrupt:
         say("Stopped. What was read is stored, and the same command finishes the work.")
         raise

@@ -25,6 +25,7 @@ Load = Callable[[Part], Batch]
 Masks = dict[Part, bytearray]
 """For each part, a byte for each of its entries: 1 where the entry is meant."""
 
+_Content = tuple[str, bool]
 _Best = dict[str, tuple[str, int]]  # URL: its latest lastmod or "", and the place of that entry
 
 
@@ -38,7 +39,7 @@ class _Slice(NamedTuple):
 
 def distinct_parts(parts: Iterable[Part]) -> list[Part]:
     """The first of those with the same content."""
-    first: dict[tuple[str, bool], Part] = {}
+    first: dict[_Content, Part] = {}
     for part in parts:
         first.setdefault(_content(part), part)
     return list(first.values())
@@ -56,11 +57,11 @@ def latest(parts: list[Part], load: Load) -> Masks:
     return masks
 
 
-def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load) -> tuple[Masks, Masks]:
+def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load, size: int = 0) -> tuple[Masks, Masks]:
     """The entries of `new` whose lastmod moved, and those of `old` and `strays` whose URL `new` does not list.
 
     Strays were stored by a read that never finished: their URLs are in the set and were announced, but they were
-    never settled. A stray counts for a URL that `old` lacks.
+    never settled. A stray counts for a URL that `old` lacks. All the parts together list at least `size` URLs.
     """
     in_old, in_new = set(map(_content, old)), set(map(_content, new))
     moved = distinct_parts(
@@ -69,12 +70,23 @@ def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load
     strays = [part for part in distinct_parts(strays) if _content(part) not in in_old | in_new]
     if not strays and not (old and moved):
         return {}, {}
-    shared = [part for part in distinct_parts(new) if _content(part) in in_old]
-    parts = moved + strays + shared
+    focus, shared = moved + strays, [part for part in distinct_parts(new) if _content(part) in in_old]
+    if size and _weight(shared) > _weight(focus):
+        changed, unlisted, urls = _compared(focus, [], in_old, in_new, load)
+        if urls + sum(part.entries for part in shared) == size:  # so the shared parts list none of those URLs
+            return changed, unlisted
+    return _compared(focus, shared, in_old, in_new, load)[:2]
+
+
+def _compared(
+    focus: list[Part], shared: list[Part], in_old: set[_Content], in_new: set[_Content], load: Load
+) -> tuple[Masks, Masks, int]:
+    """The differences, and how many URLs were looked at."""
+    parts, urls = focus + shared, 0
     changed: Masks = {}
     unlisted: Masks = {}
     with _turn(parts):
-        for partition in _partitions(moved + strays, shared, load):
+        for partition in _partitions(focus, shared, load):
             before: _Best = {}
             after: _Best = {}
             stray: _Best = {}
@@ -86,13 +98,15 @@ def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load
                 for side in sides or [stray]:
                     _note(side, piece)
             before = stray | before if stray else before
-            _mark(unlisted, parts, (before[url][1] for url in before.keys() - after.keys()))
+            gone = before.keys() - after.keys()
+            urls += len(after) + len(gone)
+            _mark(unlisted, parts, (before[url][1] for url in gone))
             dated = ((url, date, place) for url, (date, place) in after.items() if date and url in before)
             _mark(changed, parts, (place for url, date, place in dated if before[url][0] not in ("", date)))
-    return changed, unlisted
+    return changed, unlisted, urls
 
 
-def _content(part: Part) -> tuple[str, bool]:
+def _content(part: Part) -> _Content:
     return part.digest, part.undated
 
 

@@ -1,6 +1,6 @@
 """What a step needs from whoever runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -45,7 +45,7 @@ class Driver(Protocol):
 
     def parsed(self, entries: int, seconds: float) -> None: ...
 
-    def keep(self, sitemap: str, batch: Batch) -> Part | None:
+    def keep(self, sitemap: str, batches: Iterable[Batch]) -> list[Part]:
         """Store the entries, or as many as the site has room for."""
 
     def load(self, part: Part) -> Batch: ...

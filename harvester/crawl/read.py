@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -132,28 +133,30 @@ def _take(step: Step, document: Document, response: Response, notes: Notes) -> t
     sitemap, options = step.task.key, step.options
     pages = scope.Pages.of(step.site.name, step.home, sitemap, response.url, options)
     clock = _Clock(response)
-    parts: list[Part] = []
     guesses: list[Child] = []
-    began, entries, refused = time.monotonic(), 0, 0
-    for batch in document:
-        entries += len(batch)
-        clock.check(batch)
-        batch, named_like_sitemaps = scope.split_guesses(batch)
-        if len(guesses) <= options.max_sitemaps:
-            guesses += named_like_sitemaps
-        if batch and scope.is_included(sitemap, options) and (batch := pages.select(batch, notes)):
-            batch = batch.distinct() if step.distinct else batch
-            part = step.driver.keep(sitemap, batch)
-            parts += [part] if part else []
-            refused += len(batch) - (part.entries if part else 0)
-    step.driver.parsed(entries, time.monotonic() - began)
+    sizes: list[int] = []
+
+    def chosen() -> Iterator[Batch]:
+        for batch in document:
+            clock.check(batch)
+            batch, named_like_sitemaps = scope.split_guesses(batch)
+            if len(guesses) <= options.max_sitemaps:
+                guesses.extend(named_like_sitemaps)
+            if batch and scope.is_included(sitemap, options) and (batch := pages.select(batch, notes)):
+                batch = batch.distinct() if step.distinct else batch
+                sizes.append(len(batch))
+                yield batch
+
+    began = time.monotonic()
+    parts = step.driver.keep(sitemap, chosen())
+    step.driver.parsed(clock.entries, time.monotonic() - began)
     if clock.is_all_they_show:
         notes.add(Code.LASTMOD_IS_NOW, "every lastmod is just the time of the request, so none counts as a change")
         parts = [part._replace(undated=True) for part in parts]
     children: dict[str, Child] = {}
     for child in document.children + guesses:
         children.setdefault(child.url, child)
-    return parts, list(children.values()), refused
+    return parts, list(children.values()), sum(sizes) - sum(part.entries for part in parts)
 
 
 def _merged(step: Step, salvaged: list[Part], kept: list[Part]) -> list[Part]:
@@ -165,8 +168,9 @@ def _merged(step: Step, salvaged: list[Part], kept: list[Part]) -> list[Part]:
     for part, mask in compare.latest(parts, step.driver.load).items():
         if all(mask):
             merged.append(part)
-        elif any(mask) and (rest := step.driver.keep(part.sitemap, step.driver.load(part).select(mask))):
-            merged.append(rest._replace(undated=part.undated))
+        elif any(mask):
+            rest = step.driver.keep(part.sitemap, [step.driver.load(part).select(mask)])
+            merged += [one._replace(undated=part.undated) for one in rest]
     return merged
 
 
@@ -198,17 +202,17 @@ class _Clock:
         took = time.time() - response.began
         moments = filter(None, (response.began + took, response.date("Date")))
         self._spans = [(at - took - self._SLACK, at + took + self._SLACK) for at in moments]
-        self._entries = 0
+        self.entries = 0
 
     def check(self, batch: Batch) -> None:
-        self._entries += len(batch)
+        self.entries += len(batch)
         if self._spans:
             dates = [date or "" for date in batch.lastmods]
             self._spans = [(a, b) for a, b in self._spans if _utc(a) <= min(dates) and max(dates) <= _utc(b)]
 
     @property
     def is_all_they_show(self) -> bool:
-        return bool(self._spans) and self._entries >= 10
+        return bool(self._spans) and self.entries >= 10
 
 
 def _utc(moment: float) -> str:

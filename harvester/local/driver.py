@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterable
 
 from harvester.crawl.driver import Exchange
 from harvester.crawl.records import Part, RobotsCopy
@@ -58,15 +59,17 @@ class LocalDriver:
     def parsed(self, entries: int, seconds: float) -> None:
         pass
 
-    def keep(self, sitemap: str, batch: Batch) -> Part | None:
-        self._halt.check()
-        with self._turn:
-            count = min(len(batch), self.room)
-            self.room -= count
-        if not count:
-            return None
-        self.spools[sitemap].add({name: column[:count] for name, column in batch.columns.items()})
-        return Part("", count, 0, sitemap)
+    def keep(self, sitemap: str, batches: Iterable[Batch]) -> list[Part]:
+        parts = []
+        for batch in batches:
+            self._halt.check()
+            with self._turn:
+                count = min(len(batch), self.room)
+                self.room -= count
+            if count:
+                self.spools[sitemap].add({name: column[:count] for name, column in batch.columns.items()})
+                parts.append(Part("", count, 0, sitemap))
+        return parts
 
     def load(self, part: Part) -> Batch:
         raise NotImplementedError("only a run that follows another loads what was kept")

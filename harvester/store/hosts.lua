@@ -11,16 +11,20 @@ end
 -- slot, and the pause starts now as well as afterwards, to bind a site on this host that does not know of it yet.
 function ops.enter(token, lease, slots, delay)
   call('ZREMRANGEBYSCORE', HOST, '-inf', now)
-  if call('ZSCORE', HOST, token) then return false end
-  local pause = call('ZSCORE', HOST, 'pause')
-  if pause then return pause - now end
-  if call('ZCARD', HOST) >= (delay == '0' and tonumber(slots) or 1) then return 0 end
+  local held = call('ZCARD', HOST)
+  if held > 0 then
+    local own, pause = unpack(call('ZMSCORE', HOST, token, 'pause'))
+    if own then return false end
+    if pause then return pause - now end
+    if held >= (delay == '0' and tonumber(slots) or 1) then return 0 end
+  end
   hold(token, lease)
   if delay ~= '0' then hold('pause', delay) end
   return false
 end
 
 function ops.renew(token, lease)
+  even_if_full()
   if call('ZSCORE', HOST, token) then hold(token, lease) end
 end
 
@@ -31,5 +35,5 @@ function ops.leave(token, pause, counts)
   if last then call('PEXPIREAT', HOST, last) end
 end
 
-even_if_full()
+-- `enter` and `leave` begin with a removal, so they too get through to a full server.
 return ops[ARGV[1]](unpack(ARGV, 2))

@@ -4,7 +4,7 @@ import math
 
 from harvester.store import counters, keys
 from harvester.store.ledger import LEASE_MS
-from harvester.store.server import Server
+from harvester.store.server import Pending, Server
 
 
 def enter(server: Server, host: str, token: str, slots: int, delay: float) -> float | None:
@@ -16,8 +16,8 @@ def renew(server: Server, host: str, token: str) -> None:
     server.script("hosts", keys.host(host), "renew", token, LEASE_MS)
 
 
-def leave(server: Server, host: str, token: str, pause: float, counts: counters.Counts) -> None:
-    server.script("hosts", keys.host(host), "leave", token, _ms(pause), counters.packed(counts))
+def leave(server: Server, host: str, token: str, pause: float, counts: counters.Counts) -> Pending:
+    return server.post("hosts", keys.host(host), "leave", token, _ms(pause), counters.packed(counts))
 
 
 def _ms(seconds: float) -> int:

@@ -1,47 +1,50 @@
 -- One site's run: which tasks wait, which are leased, and everything that a task may write.
 -- KEYS[1] is the site's prefix. Its keys share that hash tag, and so a cluster's slot.
--- ARGV: operation, run id, task key, token, a lease's milliseconds, then the operation's own arguments.
-local op, run, task, token, lease = unpack(ARGV, 1, 5)
+-- ARGV: operation, run id, task key, token, a lease's milliseconds, the time as RQ writes it, the site's name if the
+-- queue and the stream are on this server, then the operation's own arguments.
+local op, run, task, token, lease, stamp = unpack(ARGV, 1, 6)
+local beside = ARGV[7] ~= '' and ARGV[7]
 local P = KEYS[1]
 local RUN, TASKS, WAITING, LEASED = P .. 'run', P .. 'tasks', P .. 'waiting', P .. 'leased'
 local URLS, META, FILES, BATCHES = P .. 'urls', P .. 'meta', P .. 'files', P .. 'batches'
-local FRESH, ROBOTS, RUNS = P .. 'fresh', P .. 'robots', P .. 'runs'
+local FRESH, ROBOTS, RUNS, OUTBOX = P .. 'fresh', P .. 'robots', P .. 'runs', P .. 'outbox'
 
 -- A leased task's holder is a worker's token, or one of these. A parked task waits for its host, and keeps its place
 -- in the window, or the site's next task would only find the same host busy.
 local QUEUED, PARKED = 'queued', 'parked'
 local PARSING_BESIDE = 2 -- tasks that may parse while the window's others download
 
+local id, holder, window = unpack(call('HMGET', RUN, 'id', 'holder ' .. task, 'window'))
+
 local function number(field)
   return tonumber(call('HGET', RUN, field)) or 0
 end
 
-local function release(key)
+local function release(key, ...)
   call('ZREM', LEASED, key)
-  call('HDEL', RUN, 'holder ' .. key, 'job ' .. key, 'parsing ' .. key)
+  call('HDEL', RUN, 'holder ' .. key, 'job ' .. key, 'parsing ' .. key, ...)
 end
 
--- Takes back what has expired and fills the window. Gives the milliseconds until the ledger next needs a look, the
--- tasks left, then the key, the job number, and whether it was offered before, of each job to enqueue.
-local function advance(offer_again)
-  local reply = {0, 0}
+-- Takes back what has expired and fills the window. Enqueues the jobs; or gives, as JSON, what `enqueue` needs.
+local function advance(offer_again, counts)
+  local offers = {}
   local function offer(key, job)
-    local again = job and 1 or 0
+    local again = job ~= nil
     job = job or call('HINCRBY', RUN, 'jobs', 1)
     call('ZADD', LEASED, now + lease, key)
     call('HSET', RUN, 'holder ' .. key, QUEUED, 'job ' .. key, job)
-    table.insert(reply, {key, job, again})
+    table.insert(offers, {key, job, again})
   end
 
   local leased, downloading, leases = 0, 0, call('ZRANGE', LEASED, 0, -1, 'WITHSCORES')
   for i = 1, #leases, 2 do
     local key, expired = leases[i], tonumber(leases[i + 1]) <= now
-    local holder, job, parsing = unpack(call('HMGET', RUN, 'holder ' .. key, 'job ' .. key, 'parsing ' .. key))
+    local held_by, job, parsing = unpack(call('HMGET', RUN, 'holder ' .. key, 'job ' .. key, 'parsing ' .. key))
     local kept = true
-    if holder == QUEUED then
+    if held_by == QUEUED then
       if expired or offer_again then offer(key, job) end -- the job may have been lost on its way
     elseif expired then
-      if holder ~= PARKED then call('HINCRBY', RUN, 'deaths ' .. key, 1) end
+      if held_by ~= PARKED then call('HINCRBY', RUN, 'deaths ' .. key, 1) end
       release(key)
       kept, parsing = key ~= 'finish', false -- the finish comes again once nothing else is left
       if kept then offer(key) end
@@ -49,20 +52,23 @@ local function advance(offer_again)
     if kept then leased, downloading = leased + 1, downloading + (parsing and 0 or 1) end
   end
 
-  local window = number('window')
   local room = math.min(window - downloading, window + PARSING_BESIDE - leased)
-  local due = room > 0 and call('ZRANGEBYSCORE', WAITING, '-inf', now, 'LIMIT', 0, room) or {}
+  local waiting = call('ZCARD', WAITING)
+  local due = room > 0 and waiting > 0 and call('ZRANGEBYSCORE', WAITING, '-inf', now, 'LIMIT', 0, room) or {}
   for _, key in ipairs(due) do
     call('ZREM', WAITING, key)
     offer(key)
   end
-  local next_due = call('ZRANGE', WAITING, 0, 0, 'WITHSCORES')[2]
-  if leased + #due == 0 and not next_due then offer('finish') end
+  if leased + waiting == 0 then offer('finish') end
 
   local wake = tonumber(call('ZRANGE', LEASED, 0, 0, 'WITHSCORES')[2]) or now + lease
-  if next_due and room > #due then wake = math.min(wake, tonumber(next_due)) end
-  reply[1], reply[2] = math.max(0, wake - now), call('ZCARD', WAITING) + leased + #due
-  return reply
+  if math.min(room, waiting) > #due then
+    wake = math.min(wake, tonumber(call('ZRANGE', WAITING, 0, 0, 'WITHSCORES')[2]))
+  end
+  local state = {wake = math.max(0, wake - now), left = waiting + leased, offers = offers}
+  if not beside then return cjson.encode(state) end
+  enqueue(beside, run, stamp, state, counts)
+  return 0
 end
 
 -- `tasks` is a JSON list of [key, task, whether it counts towards the site's limit]. A run takes each key once.
@@ -85,15 +91,16 @@ end
 -- These need no lease ------------------------------------------------------------------------------------------------
 
 -- Begins the run, in place of the run `replaced` if that has announced no outcome. Else gives the run in the way.
-function ops.open(plan, owner, replaced, window, max_sitemaps, max_urls, first_task)
+function ops.open(plan, owner, replaced, per_host, max_sitemaps, max_urls, first_task)
   local current = call('HMGET', RUN, 'id', 'plan', 'owner', 'settling')
   if current[1] and current[1] ~= run and (current[1] ~= replaced or current[4]) then return {false, current} end
   if current[1] ~= run then
     call('HSETNX', META, 'sequence', 0)
     call('UNLINK', RUN, TASKS, WAITING, LEASED)
     call('HSET', RUN, 'id', run, 'plan', plan, 'owner', owner, 'began', now, 'size', call('SCARD', URLS),
-      'window', window, 'max_sitemaps', max_sitemaps, 'max_urls', max_urls)
+      'window', per_host, 'max_sitemaps', max_sitemaps, 'max_urls', max_urls)
     add(first_task)
+    window = per_host
   end
   return {advance(true), false}
 end
@@ -109,7 +116,6 @@ function ops.join(owner)
 end
 
 function ops.claim()
-  local holder = call('HGET', RUN, 'holder ' .. task)
   if holder ~= QUEUED and holder ~= token then return false end
   call('HSET', RUN, 'holder ' .. task, token)
   call('ZADD', LEASED, now + lease, task)
@@ -148,26 +154,30 @@ function ops.add(tasks)
   return call('ZCARD', WAITING) + call('ZCARD', LEASED) - 1
 end
 
-function ops.commit(record, home, tasks)
+function ops.commit(record, home, tasks, counts)
   if record ~= '' then call('HSET', FILES, task, record) end
   if home ~= '' then call('HSET', META, 'home', home) end
   add(tasks)
-  release(task)
-  call('HDEL', RUN, 'deaths ' .. task)
-  return advance()
+  release(task, 'deaths ' .. task)
+  return advance(false, counts)
 end
 
 function ops.keep_robots(origin, copy)
   return call('HSET', ROBOTS, origin, copy)
 end
 
--- Stores a batch, adds its URLs and announces the new ones, all at once. Gives {how many were new}; or, if the site
--- has no room for them, stores nothing and gives {the room left, a 1 for each URL that it already has}.
-function ops.keep(digest, part, sitemap, packed, urls)
-  urls = cjson.decode(urls)
-  local known, new = call('SMISMEMBER', URLS, unpack(urls)), {}
-  for i = 1, #urls do
-    if known[i] == 0 then new[#new + 1] = urls[i] end
+-- Stores a batch, adds its URLs and announces the new ones, all at once. Gives {whether the outbox holds events}; or,
+-- if the site has no room for them, stores nothing and gives {the room left, a 1 for each URL that it already has}.
+-- Each URL ends with a zero byte, which Lua reads faster than JSON.
+function ops.keep(digest, part, sitemap, packed, entries, urls)
+  urls = {struct.unpack(string.rep('s', entries), urls)}
+  urls[#urls] = nil -- where the reading stopped
+  local known, new = call('SMISMEMBER', URLS, unpack(urls)), urls
+  if math.max(unpack(known)) == 1 then
+    new = {}
+    for i = 1, #urls do
+      if known[i] == 0 then new[#new + 1] = urls[i] end
+    end
   end
   local room = math.max(0, number('max_urls') - call('SCARD', URLS))
   if #new > room then
@@ -178,10 +188,10 @@ function ops.keep(digest, part, sitemap, packed, urls)
   call('HSETNX', FRESH, digest, part)
   if #new > 0 then
     call('SADD', URLS, unpack(new))
-    announce(P, 'added', sitemap, packed, #new, #new < #urls and table.concat(known) or '')
+    announce(P, 'added', sitemap, packed, #new, #new < #urls and table.concat(known) or '', beside)
     call('HINCRBY', RUN, 'added', #new)
   end
-  return {#new}
+  return {call('EXISTS', OUTBOX)}
 end
 
 -- Stores a batch of URLs whose removal waits. They are in the set already.
@@ -216,12 +226,11 @@ function ops.close(summary, settled, sources, doubted, garbage)
   call('LPUSH', RUNS, run .. ' ' .. string.format('%.0f', now) .. ' ' .. summary)
   call('LTRIM', RUNS, 0, 9)
   call('UNLINK', RUN, TASKS, WAITING, LEASED)
-  return now
+  return {now, call('EXISTS', OUTBOX)}
 end
 
 if op ~= 'open' then
-  local id, holder = unpack(call('HMGET', RUN, 'id', 'holder ' .. task))
   if id ~= run or (task ~= '' and op ~= 'claim' and holder ~= token) then return false end
   if op ~= 'keep' then even_if_full() end
 end
-return ops[op](unpack(ARGV, 6))
+return ops[op](unpack(ARGV, 8))

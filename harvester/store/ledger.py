@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
@@ -14,10 +15,9 @@ from harvester.crawl.records import ROBOTS, Home, Part, Plan, Record, RobotsCopy
 from harvester.formats.batch import Batch
 from harvester.model import Op, Summary
 from harvester.settings import lease_seconds
-from harvester.store import keys, queue
+from harvester.store import counters, keys, queue
 from harvester.store.connect import Store
-from harvester.store.counters import Counts
-from harvester.store.server import Arg
+from harvester.store.server import Arg, Pending
 from harvester.store.sites import pack_settled
 
 LEASE_SECONDS = lease_seconds()
@@ -95,12 +95,16 @@ class Ledger:
         return jobs is not None
 
     def _call(self, op: str, task: str, token: str, *args: Arg) -> Any:
-        return self.store.sites.script("ledger", keys.site(self.site), op, self.run, task, token, LEASE_MS, *args)
+        return self._post(op, task, token, *args)()
 
-    def _dispatch(self, jobs: list[Any] | None, counts: Counts | None = None) -> None:
-        if jobs:
-            offers = [queue.Offer(key.decode(), int(number), bool(again)) for key, number, again in jobs[2:]]
-            queue.enqueue(self.store.queue, self.site, self.run, queue.Advance(jobs[0], jobs[1], offers), counts or {})
+    def _post(self, op: str, task: str, token: str, *args: Arg) -> Pending:
+        common = self.run, task, token, LEASE_MS, queue.stamp(), "" if self.store.at else self.site
+        return self.store.sites.post("ledger", keys.site(self.site), op, *common, *args)
+
+    def _dispatch(self, state: bytes | None, *counts: bytes) -> None:
+        """A ledger that shares the queue's server has enqueued its jobs itself."""
+        if state:
+            queue.enqueue(self.store.queue, self.site, self.run, state, *counts)
 
 
 class Lease:
@@ -109,8 +113,8 @@ class Lease:
     def __init__(self, ledger: Ledger, key: str) -> None:
         self.ledger, self.key, self.token = ledger, key, os.urandom(8).hex()
         self.announced = False
-        """Whether events have gone to the outbox since it was last relayed."""
-        self.counts: Counts = {}
+        """Whether events may be in the outbox."""
+        self.counts: counters.Counts = {}
         """Added to the fleet's counters with the commit."""
 
     def claim(self) -> Claim | None:
@@ -148,25 +152,41 @@ class Lease:
         if len(tasks) > _TASKS_AT_ONCE:
             self.add(tasks)
             tasks = ()
-        jobs = self._call("commit", dumps(record) if record else "", dumps(home) if home else "", _tasks(tasks))
-        self.ledger._dispatch(jobs, self.counts)
+        counts = counters.packed(self.counts)
+        jobs = self._call("commit", dumps(record) if record else "", dumps(home) if home else "", _tasks(tasks), counts)
+        self.ledger._dispatch(jobs, counts)
 
     def keep_robots(self, origin: str, copy: RobotsCopy) -> None:
         self._call("keep_robots", origin, zstandard.compress(dumps(copy), 1))
 
-    def keep(self, sitemap: str, batch: Batch, stored: set[str]) -> Part | None:
-        """Store the batch, or as much as the site has room for. Nothing is sent if its digest is among `stored`."""
-        while batch:
+    def keep(self, sitemap: str, batches: Iterable[Batch], stored: Container[str] = ()) -> list[Part]:
+        """Store the batches, or as much as the site has room for. None is sent whose digest is among `stored`.
+
+        Each is made ready while Redis takes the one before.
+        """
+        parts: list[Part] = []
+        last: Callable[[], list[Part]] = list
+        for batch in batches:
             packed = batch.pack()
             part = _part(sitemap, batch, packed)
-            if part.digest in stored:
-                return part
-            count, *known = self._call("keep", part.digest, dumps(part), sitemap, packed, orjson.dumps(batch.urls))
-            if not known:
-                self.announced = True  # also for a count of 0, which is what a repeated call gives
-                return part
-            batch = batch.select(has == ord("1") or (count := count - 1) >= 0 for has in known[0])
-        return None
+            parts += last()
+            last = partial(list, [part]) if part.digest in stored else self._send(part, batch, packed, stored)
+        return parts + last()
+
+    def _send(self, part: Part, batch: Batch, packed: bytes, stored: Container[str]) -> Callable[[], list[Part]]:
+        args = part.digest, dumps(part), part.sitemap, packed, len(batch), "\0".join(batch.urls) + "\0"
+        pending = self.ledger._post("keep", self.key, self.token, *args)
+
+        def kept() -> list[Part]:
+            reply = _held(pending())
+            if len(reply) == 1:
+                self.announced = bool(reply[0])
+                return [part]
+            room, known = reply
+            fits = batch.select(has == ord("1") or (room := room - 1) >= 0 for has in known)
+            return self.keep(part.sitemap, [fits] if fits else [], stored)
+
+        return kept
 
     def keep_waiting(self, source: Part, batch: Batch) -> Part:
         packed = batch.pack()
@@ -189,13 +209,17 @@ class Lease:
         if settlement:
             parts, sources, doubted, garbage = settlement
             kept = [pack_settled(parts), dumps(sources), int(doubted), dumps(garbage)]
-        return int(self._call("close", dumps(summary), *kept))
+        at_ms, self.announced = self._call("close", dumps(summary), *kept)
+        return int(at_ms)
 
     def _call(self, op: str, *args: Arg) -> Any:
-        reply = self.ledger._call(op, self.key, self.token, *args)
-        if reply is None:
-            raise LeaseLostError
-        return reply
+        return _held(self.ledger._call(op, self.key, self.token, *args))
+
+
+def _held(reply: Any) -> Any:
+    if reply is None:
+        raise LeaseLostError
+    return reply
 
 
 def _tasks(tasks: Sequence[Task]) -> bytes:

@@ -5,6 +5,7 @@ they pass by the layers of redis-py's client, which would cost more than the cal
 """
 
 import threading
+from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
@@ -20,6 +21,12 @@ class _Call:
         self.packed, self.answered = packed, threading.Lock()
         self.answered.acquire()
 
+    def result(self) -> Any:
+        with self.answered:
+            if isinstance(self.reply, Exception):
+                raise self.reply
+            return self.reply
+
 
 class Multiplexer:
     def __init__(self, pool: redis.ConnectionPool) -> None:
@@ -27,14 +34,11 @@ class Multiplexer:
         self._calls: SimpleQueue[_Call] = SimpleQueue()
         threading.Thread(target=self._serve, name="redis", daemon=True).start()
 
-    def execute_command(self, *args: Any) -> Any:
-        """For commands that do not block, and whose replies need no parsing."""
+    def send(self, args: tuple[Any, ...]) -> Callable[[], Any]:
+        """Gives what waits for the reply. For commands that do not block, and whose replies need no parsing."""
         call = _Call(hiredis.pack_command(args))
         self._calls.put(call)
-        call.answered.acquire()
-        if isinstance(call.reply, Exception):
-            raise call.reply
-        return call.reply
+        return call.result
 
     def _serve(self) -> None:
         while True:

@@ -30,27 +30,4 @@ local function check_store(url)
   if (call('GET', 'harvester:store') or '') ~= url then error({err = 'STOREMOVED'}) end
 end
 
--- Puts a batch of events in the outbox of the site whose prefix is P. `skip` has a 1 for each entry that makes none.
--- The sequence number is the time in microseconds, so it keeps rising even if the site is removed and added again,
--- or the server loses its last writes.
-local function announce(P, change, sitemap, packed, events, skip)
-  local last = tonumber(call('HGET', P .. 'meta', 'sequence')) or 0
-  local sequence = string.format('%.0f', math.max(clock[1] * 1000000 + clock[2], last + 1))
-  call('HSET', P .. 'meta', 'sequence', sequence)
-  call('XADD', P .. 'outbox', sequence .. '-0', 'op', change, 'sitemap', sitemap, 'count', events, 'skip', skip,
-    'entries', packed)
-end
-
--- Takes a JSON list of URLs out of that site's set and, given their entries, announces those that were in it.
-local function withdraw(P, urls, sitemap, packed)
-  urls = cjson.decode(urls)
-  local skip = call('SMISMEMBER', P .. 'urls', unpack(urls))
-  local removed = call('SREM', P .. 'urls', unpack(urls))
-  if removed > 0 and packed then
-    for i = 1, #skip do skip[i] = 1 - skip[i] end
-    announce(P, 'removed', sitemap, packed, removed, removed < #urls and table.concat(skip) or '')
-  end
-  return removed
-end
-
 local ops = {} -- A script is a table of operations. ARGV[1] names one, and the rest are its arguments.

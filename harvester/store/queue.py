@@ -6,26 +6,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from harvester.crawl.records import FINISH, ROBOTS
-from harvester.store import counters, keys
+from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.server import Server
-
-_FUNCTIONS = {ROBOTS: "workers.jobs.discover", FINISH: "workers.jobs.finish"}
-
-
-class Offer(NamedTuple):
-    task: str
-    number: int
-    again: bool
-
-
-class Advance(NamedTuple):
-    """What a ledger says after any change: when it next needs a look, the tasks left, and the jobs to enqueue."""
-
-    wake_ms: int
-    left: int
-    offers: list[Offer]
 
 
 class Job(NamedTuple):
@@ -39,18 +22,14 @@ def member(site: str, run: str) -> str:
     return f"{run} {site}"
 
 
-def enqueue(server: Server, site: str, run: str, advance: Advance, counts: counters.Counts) -> None:
-    jobs = []
-    for task, number, again in advance.offers:
-        function = _FUNCTIONS.get(task, "workers.jobs.read")
-        args = [site, run] if task in _FUNCTIONS else [site, run, task]
-        data = orjson.dumps([function, None, args, {}]).decode()
-        jobs.append((f"{run}-{number}", data, f"{function}({site if task in _FUNCTIONS else task})", again))
-    stamp = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-    state = member(site, run), advance.wake_ms, advance.left
-    server.script(
-        "queue", keys.QUEUE, "enqueue", *state, keys.QUEUE_NAME, stamp, orjson.dumps(jobs), counters.packed(counts)
-    )
+def stamp() -> str:
+    """Now, as RQ writes it."""
+    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def enqueue(server: Server, site: str, run: str, state: bytes, *counts: bytes) -> None:
+    """`state` is the reply of a ledger that cannot reach the queue itself."""
+    server.script("queue", keys.QUEUE, "enqueue", site, run, stamp(), state, *counts)
 
 
 def take(store: Store, most: int) -> list[bytes]:

@@ -5,8 +5,6 @@ from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.server import Arg, Server
 
-STREAM_BYTES = 2**30
-
 
 def relay(store: Store, site: str) -> None:
     outbox = keys.site(site, "outbox")
@@ -20,7 +18,7 @@ def relay(store: Store, site: str) -> None:
                 packed = Batch.unpack(packed).select(known == ord("0") for known in skip).pack()
             sequence = entry_id.partition(b"-")[0]
             batches += [sequence, fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
-        store.queue.script("relay", keys.CHANGES, "publish", site, STREAM_BYTES, store.at, *batches)
+        store.queue.script("relay", keys.CHANGES, "publish", site, store.at, *batches)
         entries = store.sites.script("relay", outbox, "next", sequence)
 
 

@@ -63,9 +63,10 @@ def reconcile(store: Store) -> float:
     return 0 if members else float(wait_ms) / 1000
 
 
-def conclude(store: Store, site: str, run: str, ended: Ended | None) -> None:
+def conclude(store: Store, site: str, run: str, ended: Ended | None, *, relayed: bool = False) -> None:
     """A run stays active until its last events are in the stream, so that someone will see to them."""
-    relay(store, site)
+    if not relayed:
+        relay(store, site)
     args: list[Arg] = _next_run(store, site, ended) if run.startswith(_SCHEDULED) else ["", ""]
     if ended:
         summary = ended.summary

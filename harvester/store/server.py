@@ -4,8 +4,8 @@ import hashlib
 import logging
 import re
 import time
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,14 @@ from harvester.errors import InputError, StoreDownError, StoreError, StoreFullEr
 from harvester.store.multiplex import Multiplexer
 
 Arg = str | bytes | int | float
+Pending = Callable[[], Any]
+"""Waits for a call's reply, and gives it. Only then is the call sure to have been made."""
 
 log = logging.getLogger("harvester")
 
 _CONNECTIONS = 16
 _RAW_REPLIES = ("EVALSHA", "HGET", "HMGET")
+_LIBRARIES = {"ledger": ["enqueue", "events"], "queue": ["enqueue"], "relay": ["events"], "removal": ["events"]}
 _PASSING = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -87,12 +90,14 @@ class Server:
         if isinstance(self.client, redis.Redis) and not self._multiplexer:
             self._multiplexer = Multiplexer(self.client.connection_pool)
 
-    def call(self, *args: Arg) -> Any:
+    def call(self, *args: Arg, sent: Pending | None = None) -> Any:
+        """`sent` is a first attempt that is under way."""
         began, pause = time.monotonic(), 0.02
         while True:
             try:
                 if self._multiplexer and args[0] in _RAW_REPLIES:
-                    return self._multiplexer.execute_command(*args)
+                    attempt, sent = sent or self._multiplexer.send(args), None
+                    return attempt()
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 args = ("EVAL", _sources[args[1]], *args[2:])
@@ -111,6 +116,14 @@ class Server:
     def script(self, name: str, key: str, *args: Arg) -> Any:
         """Run `name`.lua from this folder."""
         return self.call("EVALSHA", _script(name), 1, key, *args)
+
+    def post(self, name: str, key: str, *args: Arg) -> Pending:
+        """Start a script and, if calls are multiplexed, go on without its reply."""
+        command = "EVALSHA", _script(name), 1, key, *args
+        if self._multiplexer:
+            return partial(self.call, *command, sent=self._multiplexer.send(command))
+        reply = self.call(*command)
+        return lambda: reply
 
     def scan_hash(self, key: str) -> Iterator[tuple[bytes, bytes]]:
         cursor = None
@@ -143,6 +156,7 @@ _sources: dict[Arg, bytes] = {}
 
 @cache
 def _script(name: str) -> str:
-    source = b"".join(Path(__file__).with_name(f"{file}.lua").read_bytes() for file in ("prelude", name))
+    files = "prelude", *_LIBRARIES.get(name, []), name
+    source = b"".join(Path(__file__).with_name(f"{file}.lua").read_bytes() for file in files)
     _sources[digest := hashlib.sha1(source, usedforsecurity=False).hexdigest()] = source
     return digest

@@ -10,6 +10,7 @@ from harvester.crawl.records import Part
 from harvester.formats.batch import Batch
 
 LISTINGS = st.dictionaries(st.sampled_from("abcdefgh"), st.sampled_from([None, "1", "2", "3"]), min_size=1)
+OTHERS = st.sampled_from("XYZ").map(lambda letter: {f"{letter}{number}": "1" for number in range(20)})
 
 
 def stored(listings):
@@ -34,16 +35,25 @@ def marked(masks, batches):
 
 
 @pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])
-@given(*[st.lists(LISTINGS, max_size=3)] * 4)
-def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, strays):
+@given(st.lists(LISTINGS | OTHERS, max_size=4), *[st.lists(LISTINGS, max_size=3)] * 3, st.sampled_from([0, 0, 1, 99]))
+def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, strays, removed_already):
     batches = stored(kept + gone + came + strays)
     unsettled = [pages for pages in strays if repr(pages) not in map(repr, kept + gone + came)]
     old, new = newest(unsettled) | newest(kept + gone), newest(kept + came)
     with patch.object(compare, "MEMORY", memory), patch.object(compare, "_SPILL", 50):
         sides = (list(stored(side)) for side in (kept + gone, kept + came, strays))
-        changed, unlisted = compare.differences(*sides, batches.get)
+        changed, unlisted = compare.differences(*sides, batches.get, max(0, len(old | new) - removed_already))
     assert marked(changed, batches) == sorted((u, d) for u, d in new.items() if d and old.get(u, "") not in ("", d))
     assert marked(unlisted, batches) == sorted((u, d) for u, d in old.items() if u not in new)
+
+
+@pytest.mark.parametrize(("elsewhere", "loads"), [("z", 2), ("a", 5)])
+def test_unchanged_parts_are_read_only_if_they_may_list_a_url_that_moved(elsewhere, loads):
+    batches, loaded = stored([dict.fromkeys(f"{elsewhere}vwxy"), {"a": "1"}, {"b": "1"}]), []
+    kept, gone, came = batches
+    size = len({url for batch in batches.values() for url in batch.urls})
+    _, unlisted = compare.differences([kept, gone], [kept, came], [], lambda p: loaded.append(p) or batches[p], size)
+    assert (list(unlisted), len(loaded)) == ([] if elsewhere == "a" else [gone], loads)
 
 
 @pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])

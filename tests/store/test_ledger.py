@@ -39,13 +39,13 @@ def test_second_job_for_a_task_can_do_nothing(fleet):
     rival = Lease(finishing(fleet).ledger, FINISH)
     assert rival.claim() is None
     with pytest.raises(LeaseLostError):
-        rival.keep(SITE, BATCH, set())
+        rival.keep(SITE, [BATCH])
 
 
 def test_repeated_calls_come_to_the_same(fleet):
     lease = finishing(fleet)
     assert [lease.add([Task(f"{SITE}/s.xml")]) for _ in range(2)] == [True, True]
-    (part,) = {lease.keep(SITE, BATCH, set()) for _ in range(2)}
+    (part,) = {lease.keep(SITE, [BATCH])[0] for _ in range(2)}
     for op in (Op.CHANGED, Op.CHANGED, Op.REMOVED, Op.REMOVED):
         lease.settle(op, part, BATCH)
     assert lease.totals().counts == (0, 1, 1, 1)
@@ -55,7 +55,7 @@ def test_url_that_has_left_the_set_is_not_announced_as_removed_again(fleet):
     for first in (True, False):
         lease = finishing(fleet)
         if first:
-            part = lease.keep(SITE, BATCH, set())
+            (part,) = lease.keep(SITE, [BATCH])
         lease.settle(Op.REMOVED, part, BATCH)
         removal._stop(fleet.store, SITE)
     assert [event["op"] for event in Events(fleet, "g").read()] == ["added", "removed"]

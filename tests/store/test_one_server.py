@@ -1,0 +1,74 @@
+"""A ledger beside the queue enqueues and relays by itself, and a worker's calls overlap. Neither changes the result."""
+
+from itertools import count
+
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harvester.crawl.records import ROBOTS, Plan, Task
+from harvester.crawl.roots import parse_root
+from harvester.formats.batch import Batch
+from harvester.settings import Options
+from harvester.store import counters, keys, queue
+from harvester.store.connect import Store
+from harvester.store.ledger import Lease, Ledger
+from harvester.store.relay import relay
+from tests.rig.servers import Redis
+
+NUMBERS = count()
+PAGES = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=4, unique=True)
+
+
+@pytest.fixture(scope="module")
+def stores():
+    with Redis() as one, Redis() as first, Redis() as second:
+        together = Store.connect(one.url)
+        together.queue.multiplex()
+        yield together, Store.connect(first.url, second.url)
+
+
+def played(store, site, files, most_urls):
+    """Everything that a run leaves for others to see, after a task has kept some batches and named some children."""
+    ledger = Ledger(store, site, "run")
+    ledger.open(Plan(parse_root(site), Options(max_urls=most_urls)))
+    lease, parts = Lease(ledger, ROBOTS), []
+    assert lease.claim()
+    for batches in files:
+        parts += lease.keep("file", (Batch({"url": pages}) for pages in batches))
+    lease.counts = {"entries": len(parts)}
+    lease.commit(tasks=[Task(f'{site}/"{number}') for number in range(len(files))])
+    if lease.announced:
+        relay(store, site)
+    stream = [fields for _, fields in store.queue.call("XRANGE", keys.CHANGES, "-", "+")]
+    store.queue.call("DEL", keys.CHANGES)
+    return {
+        "parts": parts,
+        "set": {url.decode() for url in store.sites.call("SMEMBERS", keys.site(site, "urls"))},
+        "events": [(one[b"site"], one[b"first"], Batch.unpack(one[b"entries"]).urls) for one in stream],
+        "jobs": list(map(orjson.loads, queue.take(store, 10))),
+        "counters": counters.read(store.queue),
+    }
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(PAGES, max_size=4), max_size=3), st.integers(1, 12))
+def test_one_server_comes_to_the_same_as_two(stores, files, most_urls):
+    site = f"http://{next(NUMBERS)}.test"
+    together, apart = (played(store, site, files, most_urls) for store in stores)
+    assert together == apart
+    listed = list(dict.fromkeys(page for batches in files for pages in batches for page in pages))[:most_urls]
+    assert [url for *_, urls in together["events"] for url in urls] == listed
+    assert together["set"] == set(listed)
+    assert len(together["jobs"]) == 1 + max(1, min(2, len(files)))
+
+
+def test_posted_call_is_made_again_if_its_connection_was_cut(stores):
+    server = stores[0].queue
+    server.patience = 5
+    server.call("HSET", "cut", "a", "b")
+    assert server.post("sites", "cut", "scan", 0)() == [b"0", [b"a", b"b"]]
+    server.call("CLIENT", "KILL", "TYPE", "normal")
+    server.call("SCRIPT", "FLUSH")
+    assert server.post("sites", "cut", "scan", 0)() == [b"0", [b"a", b"b"]]
