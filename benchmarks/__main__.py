@@ -1,4 +1,4 @@
-"""Time Harvester beside its peers on a synthetic web. Needs valkey-server or redis-server on PATH."""
+"""Time Harvester beside its peers on a synthetic web."""
 
 import argparse
 import signal
@@ -15,10 +15,7 @@ LONG = (*workloads.LONG, *library.NAMES, "export")
 def main() -> None:
     arguments = _arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinding is what stops the children
-    peers: tuple[str, ...] = () if arguments.no_peers else (readers.SCRAPY, readers.SCRAPY_NO_ITEMS)
-    if arguments.usp:
-        peers += (readers.USP,)
-    plan = Plan(frozenset(arguments.names or USUAL), arguments.repeat, peers)
+    plan = Plan(frozenset(arguments.names or USUAL), arguments.repeat, tuple(readers.PEERS)[: arguments.peers])
     results = Results()
     try:
         if not readers.COMMAND.exists():
@@ -35,6 +32,10 @@ def main() -> None:
     print(report.as_markdown(results, setting))
     if arguments.json:
         arguments.json.write_text(report.as_json(results, setting))
+    if arguments.chart:
+        from benchmarks import chart  # only now: a command that is measured inherits this process's peak memory
+
+        chart.draw(results, arguments.chart)
 
 
 def _arguments() -> argparse.Namespace:
@@ -43,16 +44,19 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="NAME", help=names)
     parser.add_argument("--repeat", type=int, default=3, metavar="N", help="take the median of N runs (default: 3)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run's figures here")
-    peers = parser.add_mutually_exclusive_group()
-    peers.add_argument("--usp", action="store_true", help="time ultimate-sitemap-parser as well as Scrapy")
-    peers.add_argument("--no-peers", action="store_true", help="time Harvester alone")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the wall times, as .svg or .png")
+    peers = f"time only the first N of: {'; '.join(readers.PEERS)}"
+    parser.add_argument("--peers", type=int, choices=range(len(readers.PEERS) + 1), metavar="N", help=peers)
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in USUAL + LONG]:
         parser.error(f"no benchmark is named {unknown[0]!r}; choose from {', '.join(USUAL + LONG)}")
     if arguments.repeat < 1:
         parser.error("--repeat must be at least 1")
-    if arguments.json and not arguments.json.parent.is_dir():
-        parser.error(f"--json: {arguments.json.parent} is not a folder")
+    for path in filter(None, (arguments.json, arguments.chart)):
+        if not path.parent.is_dir():
+            parser.error(f"{path.parent} is not a folder")
+    if arguments.chart and not {"deep", "unchanged", "few-changes", "rich", "wide"} & set(arguments.names or USUAL):
+        parser.error("--chart draws only the benchmarks that run by default")
     return arguments
 
 

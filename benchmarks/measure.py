@@ -62,11 +62,11 @@ def run(command: Sequence[str], *, starts_server: bool = False) -> tuple[Cost, s
 
 
 def _environment() -> dict[str, str]:
-    """Ours, without proxies, and without anything that moves Harvester from its defaults."""
+    """Ours, without proxies, and without anything that moves Harvester or Python from its defaults."""
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.lower().endswith("_proxy") and not name.startswith("HARVESTER_")
+        if not name.lower().endswith("_proxy") and not name.startswith(("HARVESTER_", "PYTHONDONTWRITE"))
     }
 
 

@@ -15,14 +15,14 @@ from benchmarks.store import Store
 from benchmarks.web import Web
 
 HARVESTER = "Harvester"
-SCRAPY = "Scrapy"
-SCRAPY_NO_ITEMS = "Scrapy, no items"
+SCRAPY_COUNTING = "Scrapy, counting"
+SCRAPY = "Scrapy, yielding items"
 USP = "ultimate-sitemap-parser"
 
 COMMAND = Path(sys.executable).with_name("harvester")
-_PEERS = {
+PEERS = {
+    SCRAPY_COUNTING: ("benchmarks.peers.scrapy_spider", "--no-items"),
     SCRAPY: ("benchmarks.peers.scrapy_spider",),
-    SCRAPY_NO_ITEMS: ("benchmarks.peers.scrapy_spider", "--no-items"),
     USP: ("benchmarks.peers.usp_tree",),
 }
 
@@ -40,7 +40,7 @@ def harvest_embedded(web: Web) -> Cost:
 
 
 def peer(name: str, web: Web) -> Cost:
-    module, *options = _PEERS[name]
+    module, *options = PEERS[name]
     with _roots_file(web) as roots:
         cost, output = measure.run([sys.executable, "-m", module, roots, *options])
     if int(output) != web.shape.urls:

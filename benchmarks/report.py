@@ -17,11 +17,6 @@ from benchmarks.readers import HARVESTER
 from benchmarks.results import Results
 from benchmarks.workloads import Plan
 
-_HEADER = (
-    "| Benchmark | Reader | Wall s | CPU s | Redis CPU s | Peak RSS MB | Harvester is |",
-    "|---|---|--:|--:|--:|--:|--:|",
-)
-
 
 def setting(plan: Plan) -> dict[str, str]:
     """The hardware and versions that the figures hold for."""
@@ -39,12 +34,11 @@ def setting(plan: Plan) -> dict[str, str]:
 
 
 def as_markdown(results: Results, setting: dict[str, str]) -> str:
-    rows = [_row(results, benchmark, reader) for benchmark, runs in results.runs.items() for reader in runs]
     notes = list(results.notes)
     if results.bytes_per_url:
         notes.insert(0, f"memory: Redis holds {median(results.bytes_per_url):.0f} bytes a URL after deep.")
     blocks = (
-        [*_HEADER, *rows] if rows else [],
+        _table(results),
         [f"- {note}" for note in notes],
         [f"- {name}: {value}" for name, value in setting.items()],
     )
@@ -59,14 +53,20 @@ def as_json(results: Results, setting: dict[str, str]) -> str:
     return json.dumps({"setting": setting, "medians": medians, **asdict(results)}, indent=2) + "\n"
 
 
-def _row(results: Results, benchmark: str, reader: str) -> str:
-    cost = results.median(benchmark, reader)
-    if reader == HARVESTER:
-        server_cpu, ratio = f"{cost.server_cpu:.2f}", ""
-    else:
-        server_cpu, ratio = "", f"{cost.wall / results.median(benchmark, HARVESTER).wall:.2f} times as fast"
-    cells = (benchmark, reader, f"{cost.wall:.2f}", f"{cost.cpu:.2f}", server_cpu, f"{cost.peak_rss / 1e6:.0f}", ratio)
-    return f"| {' | '.join(cells)} |"
+def _table(results: Results) -> list[str]:
+    """A peer's cell has its wall and CPU seconds, and how many times as fast Harvester is."""
+    peers = list(dict.fromkeys(reader for runs in results.runs.values() for reader in runs if reader != HARVESTER))
+    rows = [
+        ["Benchmark", "Wall s", "CPU s", "Redis CPU s", "Peak MB", *peers],
+        ["---", *["--:"] * (4 + len(peers))],
+    ]
+    for name, runs in results.runs.items():
+        own = results.median(name, HARVESTER)
+        row = [name, f"{own.wall:.1f}", f"{own.cpu:.1f}", f"{own.server_cpu:.1f}", f"{own.peak_rss / 1e6:.0f}"]
+        for cost in (results.median(name, peer) if peer in runs else None for peer in peers):
+            row.append(f"{cost.wall:.1f} ({cost.cpu:.1f}) **{cost.wall / own.wall:.1f}x**" if cost else "")
+        rows.append(row)
+    return [f"| {' | '.join(row)} |" for row in rows] if results.runs else []
 
 
 def _version(package: str) -> str:

@@ -1,18 +1,19 @@
 """A fresh Redis server without persistence, and what it can tell about a run."""
 
-import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import redis
 
 from benchmarks import BenchmarkError
-from benchmarks.measure import SERVERS
+from harvester.store.install import server_binary
 
 SLOW_MS = 50
 
@@ -21,9 +22,8 @@ _SCRIPT_COMMANDS = ("eval", "evalsha", "fcall")
 
 
 class Calls(NamedTuple):
-    """Redis counts a script as a call, and again each command inside it. Clients made between these two counts."""
+    """Only scripts are counted, as Redis cannot tell a client's other calls from those inside them. Any may be slow."""
 
-    commands: int
     scripts: int
     slow_ms: list[float]
 
@@ -49,7 +49,7 @@ class Store:
         # The log holds arguments cut short in mid-character, which only a client of bytes can read.
         with redis.Redis.from_url(self.url) as client:
             slow = [entry["duration"] / 1000 for entry in cast(list[Any], client.slowlog_get(-1))]
-        return Calls(sum(counts.values()), sum(counts.get(name, 0) for name in _SCRIPT_COMMANDS), slow)
+        return Calls(sum(counts.get(name, 0) for name in _SCRIPT_COMMANDS), slow)
 
     def leftovers(self) -> list[str]:
         """The job and ledger keys, none of which should outlive its run."""
@@ -58,10 +58,8 @@ class Store:
 
 
 def binary() -> str:
-    for name in SERVERS:
-        if path := shutil.which(name):
-            return path
-    raise BenchmarkError(f"put {' or '.join(SERVERS)} on PATH")
+    """As the embedded store finds or installs it."""
+    return str(server_binary(partial(print, file=sys.stderr)))
 
 
 @contextmanager

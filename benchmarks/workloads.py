@@ -92,15 +92,13 @@ def _huge(plan: Plan, results: Results) -> None:
 
 
 def _latency(calls: list[store.Calls]) -> str:
-    commands, scripts = sum(each.commands for each in calls), sum(each.scripts for each in calls)
-    slow = [ms for each in calls for ms in each.slow_ms]
-    text = f"{1 - len(slow) / commands:.3%} of {commands:,} Redis calls took under {store.SLOW_MS} ms"
-    if slow:
-        text += f"; {len(slow):,} did not, and the slowest took {max(slow):.0f} ms"
-    if slow and scripts:
-        text += f". That total counts commands inside scripts; of {scripts:,} scripts, at least"
-        text += f" {max(0, 1 - len(slow) / scripts):.3%} did"
-    return text + "."
+    scripts, slow = sum(each.scripts for each in calls), [ms for each in calls for ms in each.slow_ms]
+    text = f"{len(slow):,} Redis calls among more than {scripts:,} took {store.SLOW_MS} ms or longer"
+    return (
+        f"{text}, so at least {1 - len(slow) / scripts:.3%} did not. The slowest took {max(slow):.0f} ms."
+        if slow
+        else f"{text}."
+    )
 
 
 def _many(plan: Plan, results: Results) -> None:
