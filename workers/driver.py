@@ -60,8 +60,11 @@ class RedisDriver:
         counts = counters.of_fetch(exchange) if exchange else {}
         self._leaving = hosts.leave(self.store.queue, host, self.lease.token, pause, counts)
         self._host = None
+        if pause:
+            self._left_host()
 
     def _left_host(self) -> None:
+        """Make sure that the slot has been given back. A quick job need not wait for that until its end."""
         leaving, self._leaving = self._leaving, None
         if leaving:
             leaving()
@@ -78,6 +81,7 @@ class RedisDriver:
 
     def downloaded(self) -> None:
         self.is_busy = True
+        self._left_host()
         self.lease.downloaded()
 
     def parsed(self, entries: int, seconds: float) -> None:

@@ -74,7 +74,8 @@ def main() -> NoReturn:
     args = sys.argv[1:] or ["--help"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        group = build((args[0],) if args[0] in COMMANDS else COMMANDS)  # a command imports only what it needs
+        named = tuple(name for name in COMMANDS if name == args[0])  # a command imports only what it needs
+        group = build(named if named or args == ["--version"] else COMMANDS)
         with group.make_context("harvester", args) as context:
             status = group.invoke(context)
         sys.stdout.flush()

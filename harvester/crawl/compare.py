@@ -61,7 +61,7 @@ def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load
     """The entries of `new` whose lastmod moved, and those of `old` and `strays` whose URL `new` does not list.
 
     Strays were stored by a read that never finished: their URLs are in the set and were announced, but they were
-    never settled. A stray counts for a URL that `old` lacks. All the parts together list at least `size` URLs.
+    never settled. A stray counts for a URL that `old` lacks. `size` is the set's, every URL of which is in some part.
     """
     in_old, in_new = set(map(_content, old)), set(map(_content, new))
     moved = distinct_parts(

@@ -14,12 +14,13 @@ from harvester.crawl.records import Outcome, Part, Record, Task, Validators
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError
+from harvester.formats.unpack import BLOCK
 from harvester.model import Child, Code, Problem
 from harvester.web.fetch import HAS_BODY, FetchError, Response
 
 ABSENCES_TO_RETIRE = 3
 
-_BIG = 256 * 1024
+_BIG = BLOCK // 2  # a document that is not yet read knows only the size of its first block
 _PRINTABLE = re.compile(r"[ -~]{1,1000}")
 
 

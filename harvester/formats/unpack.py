@@ -80,17 +80,14 @@ def _inflate(blocks: Iterator[bytes], window: int, notes: Notes) -> Iterator[byt
 
 def _in_blocks(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Equal content gives equal blocks, hence equal batches, which the store then keeps once."""
-    held: list[memoryview] = []
-    room = BLOCK
-    for piece in (memoryview(one) for one in pieces):  # none is longer than a block
-        if len(piece) >= room:
-            yield b"".join([*held, piece[:room]])
-            held, piece, room = [], piece[room:], BLOCK
-        if piece:
-            held.append(piece)
-            room -= len(piece)
+    held = bytearray()
+    for piece in pieces:
+        held += piece
+        while len(held) >= BLOCK:
+            yield bytes(memoryview(held)[:BLOCK])
+            del held[:BLOCK]
     if held:
-        yield b"".join(held)
+        yield bytes(held)
 
 
 def _capped(blocks: Iterator[bytes], most: int, notes: Notes) -> Iterator[bytes]:

@@ -29,7 +29,7 @@ end
 local function advance(offer_again, counts)
   local offers = {}
   local function offer(key, job)
-    local again = job ~= nil
+    local again = job and true or false
     job = job or call('HINCRBY', RUN, 'jobs', 1)
     call('ZADD', LEASED, now + lease, key)
     call('HSET', RUN, 'holder ' .. key, QUEUED, 'job ' .. key, job)
@@ -100,7 +100,7 @@ function ops.open(plan, owner, replaced, per_host, max_sitemaps, max_urls, first
     call('HSET', RUN, 'id', run, 'plan', plan, 'owner', owner, 'began', now, 'size', call('SCARD', URLS),
       'window', per_host, 'max_sitemaps', max_sitemaps, 'max_urls', max_urls)
     add(first_task)
-    window = per_host
+    window = per_host -- it was read before this run existed
   end
   return {advance(true), false}
 end

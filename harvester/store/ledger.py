@@ -2,9 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
@@ -165,28 +164,28 @@ class Lease:
         Each is made ready while Redis takes the one before.
         """
         parts: list[Part] = []
-        last: Callable[[], list[Part]] = list
+        last = None
         for batch in batches:
             packed = batch.pack()
             part = _part(sitemap, batch, packed)
-            parts += last()
-            last = partial(list, [part]) if part.digest in stored else self._send(part, batch, packed, stored)
-        return parts + last()
+            if last:
+                parts += self._kept(*last, stored)
+            last = part, batch, None if part.digest in stored else self._send(part, batch, packed)
+        return parts + self._kept(*last, stored) if last else parts
 
-    def _send(self, part: Part, batch: Batch, packed: bytes, stored: Container[str]) -> Callable[[], list[Part]]:
+    def _send(self, part: Part, batch: Batch, packed: bytes) -> Pending:
+        self.announced = True  # until the reply says otherwise
         args = part.digest, dumps(part), part.sitemap, packed, len(batch), "\0".join(batch.urls) + "\0"
-        pending = self.ledger._post("keep", self.key, self.token, *args)
+        return self.ledger._post("keep", self.key, self.token, *args)
 
-        def kept() -> list[Part]:
-            reply = _held(pending())
-            if len(reply) == 1:
-                self.announced = bool(reply[0])
-                return [part]
-            room, known = reply
-            fits = batch.select(has == ord("1") or (room := room - 1) >= 0 for has in known)
-            return self.keep(part.sitemap, [fits] if fits else [], stored)
-
-        return kept
+    def _kept(self, part: Part, batch: Batch, sent: Pending | None, stored: Container[str]) -> list[Part]:
+        match sent and _held(sent()):
+            case [room, known]:
+                fits = batch.select(has == ord("1") or (room := room - 1) >= 0 for has in known)
+                return self.keep(part.sitemap, [fits] if fits else [], stored)
+            case [in_outbox]:
+                self.announced = bool(in_outbox)
+        return [part]
 
     def keep_waiting(self, source: Part, batch: Batch) -> Part:
         packed = batch.pack()

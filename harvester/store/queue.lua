@@ -1,5 +1,4 @@
 -- The RQ queue. KEYS[1] is its list.
-local QUEUE = KEYS[1]
 
 -- For a ledger that is on another server.
 function ops.enqueue(site, run, stamp, state, counts)
@@ -10,7 +9,7 @@ end
 function ops.take(most, store)
   check_store(store)
   local jobs = {}
-  for _, id in ipairs(call('LPOP', QUEUE, most) or {}) do
+  for _, id in ipairs(call('LPOP', KEYS[1], most) or {}) do
     local data = call('HGET', 'rq:job:' .. id, 'data')
     call('DEL', 'rq:job:' .. id)
     if data then table.insert(jobs, data) end

@@ -45,10 +45,11 @@ class Fleet:
     """Made-up hosts are reached through `web`, and loopback directly. TEST_STORE=cluster puts the data on a cluster."""
 
     def __init__(self, web, *redis_settings, **variables):
-        self._stack = ExitStack()
-        self.redis = self._stack.enter_context(Redis(*redis_settings))
-        self.nodes = self._stack.enter_context(cluster()) if os.environ.get("TEST_STORE") == "cluster" else []
-        self.store = Store.connect(self.redis.url, self.nodes[0].url if self.nodes else None)
+        with ExitStack() as stack:
+            self.redis = stack.enter_context(Redis(*redis_settings))
+            self.nodes = stack.enter_context(cluster()) if os.environ.get("TEST_STORE") == "cluster" else []
+            self.store = Store.connect(self.redis.url, self.nodes[0].url if self.nodes else None)
+            self._stack = stack.pop_all()
         proxies = {"http_proxy": web.address, "https_proxy": web.address, "no_proxy": "127.0.0.1,localhost"}
         self.env = environment(HARVESTER_REDIS=self.redis.url, **proxies | variables)
 

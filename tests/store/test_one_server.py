@@ -11,11 +11,12 @@ from harvester.crawl.records import ROBOTS, Plan, Task
 from harvester.crawl.roots import parse_root
 from harvester.formats.batch import Batch
 from harvester.settings import Options
-from harvester.store import counters, keys, queue
+from harvester.store import counters, hosts, keys, queue
 from harvester.store.connect import Store
 from harvester.store.ledger import Lease, Ledger
 from harvester.store.relay import relay
 from tests.rig.servers import Redis
+from workers.driver import RedisDriver
 
 NUMBERS = count()
 PAGES = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=4, unique=True)
@@ -72,3 +73,13 @@ def test_posted_call_is_made_again_if_its_connection_was_cut(stores):
     server.call("CLIENT", "KILL", "TYPE", "normal")
     server.call("SCRIPT", "FLUSH")
     assert server.post("sites", "cut", "scan", 0)() == [b"0", [b"a", b"b"]]
+
+
+def test_pause_is_in_force_when_its_host_is_left_though_the_connection_was_cut(stores):
+    server = stores[0].queue
+    server.patience = 5
+    driver = RedisDriver(Ledger(stores[0], "http://paused.test", "run"), ROBOTS)
+    assert driver.enter_host("paused.test", 2, 0) is None
+    server.call("CLIENT", "KILL", "TYPE", "normal")
+    driver.leave_host("paused.test", 60, None)
+    assert hosts.enter(server, "paused.test", "another", 2, 0) > 50
