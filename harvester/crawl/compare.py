@@ -4,7 +4,7 @@ import marshal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import compress
+from itertools import accumulate, compress, count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -70,40 +70,76 @@ def differences(old: list[Part], new: list[Part], strays: list[Part], load: Load
     strays = [part for part in distinct_parts(strays) if _content(part) not in in_old | in_new]
     if not strays and not (old and moved):
         return {}, {}
-    focus, shared = moved + strays, [part for part in distinct_parts(new) if _content(part) in in_old]
-    if size and _weight(shared) > _weight(focus):
-        changed, unlisted, urls = _compared(focus, [], in_old, in_new, load)
-        if urls + sum(part.entries for part in shared) == size:  # so the shared parts list none of those URLs
-            return changed, unlisted
-    return _compared(focus, shared, in_old, in_new, load)[:2]
+    shared = [part for part in distinct_parts(new) if _content(part) in in_old]
+    with _turn(moved + strays + shared):
+        if size and not strays:
+            gone = [part for part in moved if _content(part) in in_old]
+            changed, unlisted, pairs = _in_step(gone, [part for part in moved if _content(part) in in_new], load)
+            if sum(part.entries for part in moved + shared) - pairs == size:  # so each URL is one entry or one pair
+                return changed, unlisted
+        return _by_url(moved + strays, shared, in_old, in_new, load)
 
 
-def _compared(
-    focus: list[Part], shared: list[Part], in_old: set[_Content], in_new: set[_Content], load: Load
-) -> tuple[Masks, Masks, int]:
-    """The differences, and how many URLs were looked at."""
-    parts, urls = focus + shared, 0
+def _in_step(old: list[Part], new: list[Part], load: Load) -> tuple[Masks, Masks, int]:
+    """Go down both sides together, pairing the entries of a URL if they lie near each other. Also counts the pairs.
+
+    The differences are right if no URL is listed twice on a side, and no pair was missed.
+    """
+    parts, pairs = old + new, 0
+    most = MEMORY // 2 // max(_weight([part]) // part.entries for part in parts)
     changed: Masks = {}
     unlisted: Masks = {}
-    with _turn(parts):
-        for partition in _partitions(focus, shared, load):
-            before: _Best = {}
-            after: _Best = {}
-            stray: _Best = {}
-            for piece in partition:
-                part = parts[piece.places[0] // MOST]
-                if part.undated:
-                    piece = piece._replace(lastmods=[None] * len(piece.urls))
-                sides = [side for side, has in ((before, in_old), (after, in_new)) if _content(part) in has]
-                for side in sides or [stray]:
-                    _note(side, piece)
-            before = stray | before if stray else before
-            gone = before.keys() - after.keys()
-            urls += len(after) + len(gone)
-            _mark(unlisted, parts, (before[url][1] for url in gone))
-            dated = ((url, date, place) for url, (date, place) in after.items() if date and url in before)
-            _mark(changed, parts, (place for url, date, place in dated if before[url][0] not in ("", date)))
-    return changed, unlisted, urls
+    before: _Best = {}
+    after: _Best = {}
+    starts = [at for side in (old, new) for at in _fractions(side)]
+    for number in sorted(range(len(parts)), key=starts.__getitem__):
+        batch, is_new = load(parts[number]), number >= len(old)
+        own, other = (after, before) if is_new else (before, after)
+        dates = [None] * len(batch) if parts[number].undated else batch.lastmods
+        redated = []
+        for place, url, date in zip(count(number * MOST), batch.urls, dates):
+            if match := other.pop(url, None):
+                pairs += 1
+                if date and match[0] and date != match[0]:
+                    redated.append(place if is_new else match[1])
+            else:
+                own[url] = date or "", place
+        _mark(changed, parts, redated)
+        if len(own) > most:
+            oldest = [own.pop(url)[1] for url in list(islice(own, len(own) - most // 2))]
+            _mark(unlisted, parts, [] if is_new else oldest)
+    _mark(unlisted, parts, (place for _, place in before.values()))
+    return changed, unlisted, pairs
+
+
+def _fractions(parts: list[Part]) -> list[float]:
+    """How far through all their entries each part starts."""
+    *starts, end = accumulate((part.entries for part in parts), initial=0)
+    return [start / end for start in starts]
+
+
+def _by_url(
+    focus: list[Part], shared: list[Part], in_old: set[_Content], in_new: set[_Content], load: Load
+) -> tuple[Masks, Masks]:
+    parts = focus + shared
+    changed: Masks = {}
+    unlisted: Masks = {}
+    for partition in _partitions(focus, shared, load):
+        before: _Best = {}
+        after: _Best = {}
+        stray: _Best = {}
+        for piece in partition:
+            part = parts[piece.places[0] // MOST]
+            if part.undated:
+                piece = piece._replace(lastmods=[None] * len(piece.urls))
+            sides = [side for side, has in ((before, in_old), (after, in_new)) if _content(part) in has]
+            for side in sides or [stray]:
+                _note(side, piece)
+        before = stray | before if stray else before
+        _mark(unlisted, parts, (before[url][1] for url in before.keys() - after.keys()))
+        dated = ((url, date, place) for url, (date, place) in after.items() if date and url in before)
+        _mark(changed, parts, (place for url, date, place in dated if before[url][0] not in ("", date)))
+    return changed, unlisted
 
 
 def _content(part: Part) -> _Content:
@@ -158,14 +194,14 @@ def _focused(pieces: Iterator[_Slice], in_focus: int) -> Iterator[_Slice]:
             yield _Slice(*(list(compress(column, mask)) for column in piece))  # type: ignore[arg-type]
 
 
-def _spilled(pieces: Iterator[_Slice], count: int) -> Iterator[Iterator[_Slice]]:
+def _spilled(pieces: Iterator[_Slice], partitions: int) -> Iterator[Iterator[_Slice]]:
     with TemporaryDirectory(prefix="harvester-") as folder:
-        paths = [Path(folder, str(number)) for number in range(count)]
+        paths = [Path(folder, str(number)) for number in range(partitions)]
         held = [bytearray() for _ in paths]
         for places, urls, lastmods in pieces:
             rows: list[list[int]] = [[] for _ in paths]
             for row, url in enumerate(urls):
-                rows[hash(url) % count].append(row)
+                rows[hash(url) % partitions].append(row)
             for path, buffer, own in zip(paths, held, rows, strict=True):
                 if own:
                     packed = marshal.dumps(

@@ -2,7 +2,7 @@ from itertools import compress
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvester.crawl import compare
@@ -45,6 +45,24 @@ def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, strays, 
         changed, unlisted = compare.differences(*sides, batches.get, max(0, len(old | new) - removed_already))
     assert marked(changed, batches) == sorted((u, d) for u, d in new.items() if d and old.get(u, "") not in ("", d))
     assert marked(unlisted, batches) == sorted((u, d) for u, d in old.items() if u not in new)
+
+
+@pytest.mark.parametrize("memory", [compare.MEMORY, 2500], ids=["all pairs", "near pairs"])
+@settings(max_examples=300)
+@given(LISTINGS, LISTINGS, st.randoms(use_true_random=False))
+def test_comparing_in_step_equals_comparing_by_url(memory, before, after, random):
+    sides = [
+        [dict(some) for some in (rows[:2], rows[2:5], rows[5:]) if some]
+        for rows in map(list, (before.items(), after.items()))
+    ]
+    batches = {
+        part._replace(undated=random.random() < 0.2): batch for part, batch in stored(sides[0] + sides[1]).items()
+    }
+    old, new = ([part for part in batches if part.digest in map(repr, side)] for side in sides)
+    with patch.object(compare, "MEMORY", memory), patch.object(compare, "_by_url", wraps=compare._by_url) as by_url:
+        quick = compare.differences(old, new, [], batches.get, len(before | after))
+        assert memory == 2500 or not by_url.called
+    assert quick == compare.differences(old, new, [], batches.get)
 
 
 @pytest.mark.parametrize(("elsewhere", "loads"), [("z", 2), ("a", 5)])
