@@ -48,8 +48,8 @@ class Options:
     """A site's options. They travel with its run, so that workers need no settings of their own."""
 
     scope: Scope = option(Scope.SITE, "Choosing", "Which pages count: the site's, the sitemap's folder's, or any.")
-    include: tuple[str, ...] = repeatable("Choosing", "Keep only pages that match.", "REGEX")
-    exclude: tuple[str, ...] = repeatable("Choosing", "Drop pages that match.", "REGEX")
+    include: tuple[str, ...] = repeatable("Choosing", "Store only pages that match, and remove the rest.", "REGEX")
+    exclude: tuple[str, ...] = repeatable("Choosing", "Drop pages that match, stored ones too.", "REGEX")
     sitemap_include: tuple[str, ...] = repeatable("Choosing", "Take pages only from sitemaps that match.", "REGEX")
     sitemap_exclude: tuple[str, ...] = repeatable("Choosing", "Never fetch sitemaps that match.", "REGEX")
     path: tuple[str, ...] = repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")

@@ -1,6 +1,7 @@
 """The `harvester` command. One module to a subcommand."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -43,7 +44,9 @@ def _version(asked: bool) -> None:
 
 
 def harvester(
-    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, metavar="", help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """Every URL that a site's sitemaps list, and what changed since last time.
 
@@ -71,6 +74,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.core.TyperGroup:
 def main() -> NoReturn:
     # Batches and long lists are millions of objects without cycles, which the default would go over again and again.
     gc.set_threshold(50_000, 10, 10)
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):  # PYTHONUNBUFFERED: a write could stop halfway
+        sys.stdout = open(1, "w", 1, sys.stdout.encoding, sys.stdout.errors, closefd=False)  # noqa: SIM115
     args = sys.argv[1:] or ["--help"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -12,7 +12,7 @@ from harvester.crawl.pace import DAY, Schedule, time_of_day
 from harvester.crawl.records import Plan
 from harvester.errors import InputError
 from harvester.settings import Location, Options, option
-from harvester.store import registry
+from harvester.store import fleet, registry
 from harvester.store.removal import remove_site
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
@@ -69,6 +69,8 @@ def add(
         new = registry.add(store.queue, [Plan.of(site, options) for site in named.sites], schedule)
         for site in dropped:
             remove_site(store, site, announce=announce)
+        if not fleet.workers(store.queue):
+            say("No worker is running. Sites are harvested once `harvester scheduler` and `harvester worker` are.")
     say(f"Sites: {new:,} added, {len(named.sites) - new:,} updated" + (f", {len(dropped):,} removed." if sync else "."))
 
 

@@ -6,10 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from harvester.cli.location import open_store
+from harvester.cli.terminal import say
 from harvester.crawl.roots import parse_root
 from harvester.errors import InputError
 from harvester.model import Op, Row
 from harvester.settings import Location, option, repeatable
+from harvester.store import fleet
 from harvester.store.consumer import Consumer, Selection
 
 
@@ -18,8 +20,8 @@ class Reading:
     group: str = option("", "Events", "The consumer group. A new one starts at the oldest event kept.", "NAME")
     follow: bool = option(False, "Events", "Wait for more events, until stopped.")
     replay: bool = option(False, "Events", "First send all that is stored as `added`; then go on from now.")
-    op: tuple[str, ...] = repeatable("Events", "Only added, changed or removed.", "OP")
-    site: tuple[str, ...] = repeatable("Events", "Only this site.", "ROOT")
+    op: tuple[str, ...] = repeatable("Events", "Only added, changed or removed; the rest is acknowledged.", "OP")
+    site: tuple[str, ...] = repeatable("Events", "Only this site; the others' events are acknowledged.", "ROOT")
     shard: str = option("", "Events", "Only the I-th of N shares of the sites, for one of N groups.", "I/N")
 
     def __post_init__(self) -> None:
@@ -42,6 +44,9 @@ def consume(reading: Reading, location: Location, deliver: Callable[[list[Row]],
     """Events are acknowledged when `deliver` returns. Gives the exit status: 1 if the group had missed some."""
     with open_store(location) as store:
         store.be_patient(float("inf") if reading.follow else 60)
+        for site in map(parse_root, reading.site):
+            if not any(fleet.have(store.queue, site.names)):
+                say(f"harvester: {site.name} is not in the store; other sites' events are acknowledged unread")
         consumer = Consumer(store, reading.group, reading.selection())
         with closing(consumer.deliveries(follow=reading.follow, replay=reading.replay)) as deliveries:
             for events in deliveries:

@@ -13,6 +13,7 @@ import typer
 from harvester.cli.location import open_store
 from harvester.cli.options import opened
 from harvester.cli.terminal import say
+from harvester.cli.urls import stored_site
 from harvester.crawl.roots import parse_root
 from harvester.errors import InputError
 from harvester.export import lines
@@ -23,7 +24,7 @@ from harvester.export.spool import spooled
 from harvester.formats import urls
 from harvester.model import Row
 from harvester.settings import Location
-from harvester.store import fleet, sites
+from harvester.store import sites
 
 _Reader = Callable[[lines.Warn], Iterator[tuple[int, Row]]]
 
@@ -93,7 +94,7 @@ def _reader(source: str, name: str, settings: Settings, location: Location) -> I
         return
     root = parse_root(source)
     with open_store(location) as store:
-        site = fleet.stored(store.queue, root)
+        site = stored_site(store, root)
         yield lambda _: ((0, row) for _, batch in sites.entries(store.sites, site) for row in batch.rows())
 
 

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from harvester.cli.consume import Reading, consume
-from harvester.cli.terminal import log_to_stderr
+from harvester.cli.terminal import log_to_stderr, say
 from harvester.errors import InputError
 from harvester.frontier.heritrix import Heritrix
 from harvester.frontier.nutch import Nutch
 from harvester.frontier.scrapy_redis import KeyType, ScrapyRedis
 from harvester.frontier.sink import Sink, deliver, to_fetch
-from harvester.model import Op
+from harvester.model import Op, Row
 from harvester.settings import Location, check, flag, option
 
 
@@ -60,7 +60,16 @@ def feed(
     log_to_stderr(as_json=False)
     sink, patience = _sink(name, target), math.inf if reading.follow else target.retry_for
     deliver(sink, {}, patience)  # a wrong address or password shows now, not at the first event
-    return consume(reading, location, lambda events: deliver(sink, to_fetch(events), patience))
+    sent = 0
+
+    def send(events: list[Row]) -> None:
+        nonlocal sent
+        sent += len(pages := to_fetch(events))
+        deliver(sink, pages, patience)
+
+    status = consume(reading, location, send)
+    say(f"Pages sent to {name}: {sent:,}.")
+    return status
 
 
 def _sink(name: SinkName, target: Target) -> Sink:

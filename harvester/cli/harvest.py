@@ -15,7 +15,7 @@ from harvester.cli.options import given
 from harvester.cli.output import writing
 from harvester.cli.progress import Progress
 from harvester.cli.terminal import json_line, say
-from harvester.cli.urls import write_sites
+from harvester.cli.urls import tell_of_other_sitemaps, write_sites
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
 from harvester.errors import InputError
@@ -39,7 +39,7 @@ def harvest(
     roots_file: RootsFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each site.")] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write the URLs: .txt, .jsonl or .csv.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the stored URLs: .txt, .jsonl or .csv.")
     ] = None,
 ) -> int:
     """Harvest each site once, to the end.
@@ -66,11 +66,16 @@ def harvest(
                     sys.stdout.buffer.write(json_line(summary))
                     sys.stdout.flush()
         if writer:
+            for plan in plans:
+                tell_of_other_sitemaps(store, plan.site, plan.site.name)
             write_sites(store, (plan.site.name for plan in plans), writer)
+            writer.spares_earlier = all(summary.state is State.FAILED and not summary.urls for summary in summaries)
     if not json or sys.stderr.isatty():
         from harvester.cli.report import Report  # rich is slow to import
 
         Report(sys.stderr if json or piped else sys.stdout).summaries(summaries)
+    if sys.stderr.isatty() and not output and any(summary.urls for summary in summaries):
+        say("The URLs are stored; `harvester urls ROOT` prints them.")
     return int(any(summary.state in (State.PARTIAL, State.FAILED) for summary in summaries))
 
 

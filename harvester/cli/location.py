@@ -19,6 +19,8 @@ def open_store(location: Location, *, json_logs: bool = False) -> Iterator[Store
     log_to_stderr(as_json=json_logs)
     with ExitStack() as stack:
         url = location.redis
+        if url and location.data_dir:
+            logging.getLogger("harvester").warning("--data-dir is not used, as --redis or HARVESTER_REDIS is set")
         if not url:
             url = stack.enter_context(embedded(Path(location.data_dir or user_data_path("harvester")), say))
         store = Store.connect(url, location.store)

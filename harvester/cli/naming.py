@@ -1,5 +1,6 @@
 """The sites that a command's arguments and its --roots file name."""
 
+import os
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -18,6 +19,8 @@ RootsFile = Annotated[
     Path | None, typer.Option("--roots", metavar="FILE", help="A list or CSV of roots; - for standard input.")
 ]
 
+_FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xml", ".gz")  # none of which ends a domain
+
 
 class Named(NamedTuple):
     sites: list[Site]
@@ -25,6 +28,11 @@ class Named(NamedTuple):
 
 
 def named_sites(roots: list[str] | None, path: Path | None) -> Named:
+    for root in roots or []:
+        if root.lower().endswith(_FILE_ENDINGS) and os.path.isfile(root):
+            raise InputError(
+                f"{root} is a file; give a list of sites as --roots FILE, or a sitemap to `harvester parse`"
+            )
     sites, bad_lines = list(map(parse_root, roots or [])), 0
     if path:
         with opened(path) as file:

@@ -34,6 +34,8 @@ _COLUMNS = ("site", "url", "sitemap", *FIELDS[1:])
 class Writer:
     def __init__(self, file: IO[bytes], format: Format) -> None:
         self._file, self._format = file, format
+        self.spares_earlier = False
+        """Whether a file that is already there should stay as it is."""
         if format is Format.CSV:
             file.write(",".join(_COLUMNS).encode() + b"\r\n")
 
@@ -74,8 +76,8 @@ def writing(path: Path) -> Iterator[Writer]:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     try:
         with file:
-            yield Writer(file, format)
-        if not in_place:
+            yield (writer := Writer(file, format))
+        if not in_place and not (writer.spares_earlier and target.exists()):
             draft.replace(target)
     finally:
         if not in_place:

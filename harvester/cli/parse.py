@@ -33,6 +33,8 @@ def parse(
       harvester parse sitemap.xml.gz
       curl -s https://example.com/feed | harvester parse - --format jsonl
     """
+    if file.parts[:1] in (("http:",), ("https:",)):
+        raise InputError("parse reads only local files; `harvester harvest ADDRESS -o -` fetches a sitemap")
     options = Options(
         max_bytes=max_bytes, max_gzip_layers=max_gzip_layers, max_sitemaps=max_sitemaps, max_url_length=max_url_length
     )
@@ -53,5 +55,8 @@ def parse(
             notes.lose(error.code, str(error))
     sys.stdout.flush()
     for problem in notes.problems(str(file)):
-        say(f"{file}: {problem.code}: {problem.message}" + (f" ({problem.count:,} times)" if problem.count > 1 else ""))
+        say(
+            f"{file}: {problem.code}: {problem.message}"
+            + (f" (and {problem.count - 1:,} more)" if problem.count > 1 else "")
+        )
     return int(not notes.whole)

@@ -39,9 +39,9 @@ class Report:
         for problem in problems:
             seen[problem.code] += 1
             if seen[problem.code] <= _MOST_OF_A_CODE:
-                times = f" ({problem.count:,} times)" if problem.count > 1 else ""
+                more = f" (and {problem.count - 1:,} more)" if problem.count > 1 else ""
                 self.line(f"  {problem.code}: {problem.sitemap}")
-                self.line(f"    {problem.message}{times}", "dim")
+                self.line(f"    {problem.message}{more}", "dim")
         for code, count in seen.items():
             if count > _MOST_OF_A_CODE:
                 self.line(f"  {code}: {count - _MOST_OF_A_CODE:,} more")

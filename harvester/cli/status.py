@@ -1,6 +1,7 @@
+import shlex
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from harvester.crawl.records import ROBOTS
 from harvester.crawl.roots import parse_root
 from harvester.errors import InputError
 from harvester.model import Row
-from harvester.settings import Location
+from harvester.settings import Location, Options, flag
 from harvester.store import fleet, registry, sites
 from harvester.store.connect import Store
 
@@ -41,10 +42,13 @@ def status(
         if state:
             return _list(fleet.listing(store.queue, None if state == "all" else state), json)
         row = _site(store, fleet.stored(store.queue, parse_root(root))) if root else asdict(fleet.overview(store.queue))
+        (standing,) = registry.standings(store.queue, [row["site"]]) if root else [None]
     if json:
         sys.stdout.buffer.write(json_line(row))
+    elif root:
+        _show_site(row, list(_typed(standing.plan.options)) if standing else [], Report(sys.stdout))
     else:
-        (_show_site if root else _show_fleet)(row, Report(sys.stdout))
+        _show_fleet(row, Report(sys.stdout))
 
 
 def _list(listing: Iterator[fleet.Listed], json: bool) -> None:
@@ -85,12 +89,23 @@ def _site(store: Store, site: str) -> Row:
     }
 
 
-def _show_site(row: Row, report: Report) -> None:
+def _typed(options: Options) -> Iterator[str]:
+    """The options that are not at their defaults, as they would be typed, but for secrets and certificates."""
+    for one in fields(options):
+        if (value := getattr(options, one.name)) != one.default:
+            for item in value if isinstance(value, tuple) else [value]:
+                shown = shlex.quote(str(item)) if one.repr and one.name != "ca_bundle" else "..."
+                yield flag(one.name) if item is True else f"{flag(one.name)} {shown}"
+
+
+def _show_site(row: Row, options: list[str], report: Report) -> None:
     report.line(f"{row['site']}: {row['state']}, {row['urls']:,} URLs", "bold")
+    if options:
+        report.line(f"It was added with {' '.join(options)}")
     if row["ended"]:
         report.line(f"Its last run ended at {row['ended']}.")
     if row["due"]:
-        report.line(f"Its next is due at {row['due']}.")
+        report.line(f"Its next run is due at {row['due']}.")
     if row["running"]:
         report.line("A run is under way.")
     if row["sitemaps"]:

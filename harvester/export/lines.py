@@ -61,6 +61,8 @@ def _check_start(line: str, name: str) -> None:
     """One message says more than one for each line of the wrong kind of file."""
     if line[0] == "<":
         raise InputError(f"{name} is markup; to export a sitemap's entries, pipe in `harvester parse --format jsonl`")
+    if line.startswith("site,url,"):
+        raise InputError(f"{name} is CSV; give a list of URLs, or JSON Lines as `harvester urls --format jsonl` writes")
     if line[0] == "[" or line == "{":
         raise InputError(f"{name} is not JSON Lines; put each entry on a line of its own, as `jq -c` does")
     if line.count("\0", 0, 512) > 2:

@@ -80,7 +80,7 @@ def find_root(head: str, notes: Notes) -> Root | None:
         name = (match["root"] or "").lower()
         if name in ("urlset", "sitemapindex") or (name and not in_page):
             before, attributes = head[: match.start()], match["attributes"]
-            if junk := _PROLOG.sub("", before[:65536]):
+            if junk := _beside_prolog(before):
                 notes.add(Code.REPAIRED, f"skipped text before the XML: {quoted(junk)}")
             if entities := frozenset(_ENTITY.findall(before)):
                 notes.add(Code.ENTITIES, "the file declares entities, which are never expanded or fetched")
@@ -92,6 +92,11 @@ def find_root(head: str, notes: Notes) -> Root | None:
         notes.add(Code.REPAIRED, "took entries that stand in no <urlset> or <sitemapindex>")
         return Root("sitemapindex" if first[1] else "urlset", {}, None, frozenset(), False, first.start())
     return None
+
+
+def _beside_prolog(text: str) -> str:
+    """What stands there but declarations, comments and white space."""
+    return " ".join(filter(None, _PROLOG.split(text[:65536])))
 
 
 def base_of(tag: str) -> str | None:
@@ -144,7 +149,7 @@ def _last_piece(text: str, tags: Tags, notes: Notes) -> str:
     end, opening, closing = (_last(pattern, visible) for pattern in (tags.end, tags.opening, tags.closing))
     closed_to, last_at = closing.end() if closing else 0, opening.start() if opening else -1
     if end and last_at < end.start():
-        if after := _PROLOG.sub("", text[end.end() : end.end() + 65536]):
+        if after := _beside_prolog(text[end.end() :]):
             notes.add(Code.REPAIRED, f"skipped text after the XML: {quoted(after)}")
         return text[: closed_to if tags.has_header and last_at < closed_to else end.start()]
     if notes.whole:

@@ -152,7 +152,7 @@ def stored(server: Server, site: Site) -> str:
     """The name of the stored site that a user means."""
     for name in compress(site.names, have(server, site.names)):
         return name
-    raise InputError(f"{site.name} is not in the store; harvest or add it first")
+    raise InputError(f"{site.name} is not in the store; `harvester status --state all` lists the sites that are")
 
 
 def have(server: Server, sites: list[str]) -> list[bool]:

@@ -3,6 +3,7 @@ import io
 import os
 import pty
 import re
+import resource
 import subprocess
 
 import pytest
@@ -64,6 +65,50 @@ def test_earlier_output_survives_a_harvest_that_could_not_run(tmp_path):
     (tmp_path / "u.txt").write_text("earlier")
     assert harvester("harvest", "a.test", "-o", tmp_path / "u.txt", "--redis", "unix:///nowhere").returncode == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_earlier_output_survives_a_site_that_failed(harvest, web, tmp_path):
+    (tmp_path / "u.txt").write_text("earlier")
+    assert harvest(web.site({"/robots.txt": 503}).root, "-o", tmp_path / "u.txt").returncode == 1
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_who_names_one_sitemap_is_told_if_the_output_has_more(fleet, harvest, web):
+    site = web.site().shards(a=urlset("/a"), b=urlset("/b"))
+    alone = harvest(f"{site.root}/a.xml", "-o", "-")
+    assert (alone.stdout, "not named" in alone.stderr) == (f"{site.root}/a\n", False)
+    fleet.harvest(site)
+    for done in (harvest(f"{site.root}/a.xml", "-o", "-"), fleet.command("urls", f"{site.root}/a.xml")):
+        assert (len(done.stdout.split()), "not named" in done.stderr) == (2, True)
+
+
+def test_unbuffered_output_that_is_cut_short_is_an_error_and_acknowledges_nothing(fleet, web, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    site = web.site({"/sitemap.xml": urlset("/a", "/b", "/c")})
+    fleet.harvest(site)
+    args = "changes", "--group", "unbuffered", "--site", site.root
+    with (tmp_path / "events").open("w") as file:
+        assert (
+            fleet.spawn(
+                HARVESTER, *args, stdout=file, env=fleet.env | {"PYTHONUNBUFFERED": "1"}, preexec_fn=limit
+            ).wait()
+            == 2
+        )
+    assert len(rows(fleet.command(*args).stdout)) == 3
+
+
+def test_likely_mistakes_are_pointed_out(new_fleet, tmp_path):
+    fleet = new_fleet()
+    (tmp_path / "sites.csv").write_text("site,url,sitemap\n")
+    assert "--roots" in fleet.command("add", "sites.csv", cwd=tmp_path).stderr
+    assert "JSON Lines" in fleet.command("export", "sites.csv", "-o", "out", cwd=tmp_path).stderr
+    assert "typo.test is not in the store" in fleet.command("changes", "--group", "g", "--site", "typo.test").stderr
+    assert "--data-dir is not used" in fleet.command("status", "--data-dir", tmp_path).stderr
+    options = "--exclude", "/a b", "--no-guess", "--header", "X: secret", "--auth", "me:secret"
+    assert "No worker is running" in fleet.command("add", "a.test", *options).stderr
+    assert "with --exclude '/a b' --no-guess --header ... --auth ...\n" in fleet.command("status", "a.test").stdout
 
 
 def test_urls_into_a_closed_pipe_ends_quietly(fleet, shop):
@@ -137,6 +182,7 @@ def test_options_are_also_variables(fleet, web):
         ("harvest a.test -o urls.pdf", ".jsonl"),
         ("harvest --roots /nowhere.csv", "cannot read"),
         ("harvest a.test --fast", "No such option"),
+        ("parse https://a.test/sitemap.xml", "only local files"),
         ("reap", "No such command"),
         ("urls", "--all"),
         ("urls unknown.test", "not in the store"),

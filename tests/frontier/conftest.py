@@ -25,7 +25,10 @@ class Feeding:
     def feed(self, *args, status=0):
         done = self.fleet.command("feed", *args, *self.reading)
         assert (done.returncode, done.stdout) == (status, ""), done.stderr
-        return done.stderr.splitlines()
+        lines = done.stderr.splitlines()
+        if status == 0:
+            self.count = lines.pop()
+        return lines
 
     def start(self, *args):
         return self.fleet.spawn(HARVESTER, "feed", *args, *self.reading, stderr=subprocess.PIPE)

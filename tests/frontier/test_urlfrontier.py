@@ -100,6 +100,7 @@ def test_changed_page_is_due_again_and_a_removed_one_is_not_retired(feeding, fro
 
     began = int(time.time())
     harvest_and_feed("/a 2026-01-01 0.8", "/away")
+    assert feeding.count == "Pages sent to urlfrontier: 2."
     new = frontier.stored["/a"]
     assert (new.url, new.crawl, new.due) == (f"{feeding.site.root}/a", "news", None)
     assert new.metadata == {"lastmod": ["2026-01-01T00:00:00Z"], "priority": ["0.8"]}
