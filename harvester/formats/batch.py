@@ -12,7 +12,7 @@ from harvester.model import Row
 FIELDS = ("url", "lastmod", "changefreq", "priority", "alternates", "images", "videos", "news")
 
 MOST = 4000
-"""Entries in a batch: few enough that Redis takes one in a few milliseconds, and for Lua's `unpack`."""
+"""Entries that a batch may hold: few enough for Lua's `unpack`."""
 
 _KEPT = (*FIELDS, "line")  # only the audit's batches have the last
 

@@ -1,5 +1,6 @@
 """One sitemap or feed, told from its bytes and read in bounded batches."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ from itertools import chain
 from typing import IO, NamedTuple
 
 from harvester.formats import feed, markup, repair, sitemap, text, urls
-from harvester.formats.batch import MOST, Batch, Columns
+from harvester.formats.batch import Batch, Columns
 from harvester.formats.clean import Cleaner
 from harvester.formats.decode import decode
 from harvester.formats.elements import columns_of
@@ -28,6 +29,7 @@ LONGEST_PARSE = 120
 PROTOCOL_ENTRIES = 50_000
 PROTOCOL_BYTES = 50 * MIB
 
+_BATCH = 3000  # entries. While Redis doubles the table of a huge set, each can take it ten times as long as usual
 _MARKUP = re.compile(r"<(?!br?[ />])")  # PHP's warnings start with <br> or <b>, and may stand before a text sitemap
 
 
@@ -88,8 +90,7 @@ class Document:
             count = len(columns["url"])
             listed += count
             is_sitemap = is_sitemap or any(map(urls.normalize, columns["url"]))
-            for at in range(0, count, MOST):
-                raw = columns if count <= MOST else {name: column[at : at + MOST] for name, column in columns.items()}
+            for raw in _in_batches(columns, count):
                 if batch := self._pages(raw, cleaner):
                     yield batch
             if len(self.children) > self._options.max_sitemaps:
@@ -136,6 +137,13 @@ class Document:
         self.children += map(Child, children.urls, children.lastmods)
         pages = Batch(raw).select(not child for child in is_child)
         return cleaner.batch(pages.columns) if pages else pages
+
+
+def _in_batches(columns: Columns, count: int) -> Iterator[Columns]:
+    cuts = math.ceil(count / _BATCH)
+    for at in range(cuts):
+        rows = slice(count * at // cuts, count * (at + 1) // cuts)
+        yield columns if cuts == 1 else {name: column[rows] for name, column in columns.items()}
 
 
 def _parsed(rows: Iterator[Row]) -> Columns:

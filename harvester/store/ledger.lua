@@ -177,6 +177,7 @@ function ops.keep(digest, part, sitemap, packed, entries, urls)
     new = {}
     for i = 1, #urls do
       if known[i] == 0 then new[#new + 1] = urls[i] end
+      known[i] = known[i] == 0 and '0' or '1' -- Lua is slow to print numbers
     end
   end
   local room = math.max(0, number('max_urls') - call('SCARD', URLS))

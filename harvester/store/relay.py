@@ -5,6 +5,8 @@ from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.server import Arg, Server
 
+_WANTED = bytes.maketrans(b"01", b"\1\0")
+
 
 def relay(store: Store, site: str) -> None:
     outbox = keys.site(site, "outbox")
@@ -15,7 +17,7 @@ def relay(store: Store, site: str) -> None:
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
             packed = fields[b"entries"]
             if skip := fields[b"skip"]:
-                packed = Batch.unpack(packed).select(known == ord("0") for known in skip).pack()
+                packed = Batch.unpack(packed).select(skip.translate(_WANTED)).pack()
             sequence = entry_id.partition(b"-")[0]
             batches += [sequence, fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
         store.queue.script("relay", keys.CHANGES, "publish", site, store.at, *batches)

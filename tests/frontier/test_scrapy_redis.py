@@ -115,6 +115,7 @@ def test_password_is_used_and_never_shown(feeding):
         url = redis.url.replace("//", f"//:{password}@")
         return feeding.feed("scrapy-redis", "--to", url, "--key", KEY, "--retry-for", 0, **expected)
 
+    feeding.harvest("/a")
     with Redis("--requirepass", "hunter2") as redis:
         assert feed("hunter2") == []
         (refused,) = feed("hunter3", status=2)
