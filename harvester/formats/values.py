@@ -1,8 +1,9 @@
 """Dates, change frequencies and priorities. Each reader gives None for a value that it cannot use."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 import orjson
 
@@ -40,16 +41,17 @@ def iso_lastmods(texts: list[str]) -> list[str] | None:
     if joined.count("\n") != len(texts) or not all(map(_W3C_SHAPE.fullmatch, shapes)) or min(texts) < "1001":
         return None
     try:
-        moments = list(map(datetime.fromisoformat, texts))
-        if all(shape.startswith("0000-00-00T00:00:00") for shape in shapes) and "T24" not in joined:
-            if shapes == {"0000-00-00T00:00:00Z"}:
-                return texts
-            if joined.count("Z") + joined.count("+00:00") == len(texts):
-                return [text[:19] + "Z" for text in texts]
-        in_utc = [at.astimezone(UTC) if at.tzinfo else at for at in moments]
+        to_the_second = all(shape.startswith("0000-00-00T00:00:00") for shape in shapes) and "T24" not in joined
+        if to_the_second and len(texts) in (joined.count("Z"), joined.count("+00:00")):
+            all(map(datetime.fromisoformat, texts))  # raises for a day or a time that does not exist
+            return texts if shapes == {"0000-00-00T00:00:00Z"} else [text[:19] + "Z" for text in texts]
+        if all(shape.endswith(("+00:00", "-00:00")) for shape in shapes):  # aware times are slow to make and to print
+            moments = [datetime.fromisoformat(text[:-6]) - _offset(text[-6:]) for text in texts]
+        else:
+            moments = [at.astimezone(UTC) if at.tzinfo else at for at in map(datetime.fromisoformat, texts)]
     except (ValueError, OverflowError):
         return None
-    return list(orjson.loads(orjson.dumps(in_utc, option=_AS_LASTMOD)))
+    return list(orjson.loads(orjson.dumps(moments, option=_AS_LASTMOD)))
 
 
 def changefreq(text: str) -> str | None:
@@ -63,6 +65,11 @@ def priority(text: str) -> float | None:
     except ValueError:
         return None
     return abs(number) if 0 <= number <= 1 else None
+
+
+@lru_cache(maxsize=256)
+def _offset(zone: str) -> timedelta:
+    return datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset() or timedelta()
 
 
 def _moment(text: str) -> datetime:

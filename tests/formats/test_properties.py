@@ -324,8 +324,8 @@ def test_all_normal_equals_normalize_for_every_character():
 @settings(max_examples=100)
 @given(st.lists(DATES, min_size=1, max_size=3), RANDOMS)
 def test_iso_lastmods_equal_lastmod(dates, random):
-    forms = ["{}", "{}Z", "{}+00:00", "{}.999-05:30", "{}+0200", "{:.16}Z", "{:.10}"]
-    forms = random.sample([*forms, "{}.5Z"], random.choice([1, 1, 3]))
+    forms = ["{}", "{}Z", "{}+00:00", "{}.999-05:30", "{}+0200", "{:.16}+14:00", "{:.16}Z", "{:.10}"]
+    forms = random.sample([*forms, "{}.5Z"], random.choice([1, 1, 2, 3]))
     texts = [random.choice(forms).format(date[:-1]) for date in dates]
     slow = list(map(values.lastmod, texts))
     assert values.iso_lastmods(texts) == (slow if all(slow) else None)
