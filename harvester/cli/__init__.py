@@ -6,13 +6,14 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.exceptions import TyperException
 
 from harvester import __version__
 from harvester.cli import options
+from harvester.cli.convert import Converter
 from harvester.cli.terminal import say
 from harvester.errors import HarvesterError
 
@@ -36,6 +37,8 @@ COMMANDS = (
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
 
+_HELP = ["-h", "--help"]
+
 
 def _version(asked: bool) -> None:
     if asked:
@@ -44,9 +47,7 @@ def _version(asked: bool) -> None:
 
 
 def harvester(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, metavar="", help="Show the version and exit.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
 ) -> None:
     """Every URL that a site's sitemaps list, and what changed since last time.
 
@@ -61,13 +62,19 @@ def harvester(
 
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.core.TyperGroup:
-    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": _HELP})
     app.callback()(harvester)
     for name in names:
         app.command(name)(options.expanded(getattr(import_module(f"harvester.cli.{name}"), name)))
     group = typer.main.get_group(app)
     for command in group.commands.values():
         options.bind_variables(command)
+    for command in (group, *group.commands.values()):
+        parameters: list[Any] = command.get_params(typer.Context(command, help_option_names=_HELP))
+        for parameter in parameters:
+            parameter.get_runtime_param = Converter
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""  # not "<bool>", as if it took a value
     return group
 
 

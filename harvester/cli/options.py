@@ -44,8 +44,6 @@ def bind_variables(command: Any) -> None:
         if parameter.param_type_name == "option":
             parameter.envvar = "HARVESTER_" + max(parameter.opts, key=len).lstrip("-").replace("-", "_").upper()
             parameter.show_envvar = False
-            if parameter.is_flag:
-                parameter.metavar = ""  # not "<bool>", as if it took a value
             if parameter.multiple:
                 parameter.envvar_list_splitter = "\n"
 

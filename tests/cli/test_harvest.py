@@ -166,6 +166,10 @@ def test_options_are_also_variables(fleet, web):
         ("harvest ftp://a.test", "only http and https"),
         ("harvest ftp://me:secret@a.test", "is not a root"),
         ("harvest a.test --scope wide", "--scope"),
+        ("harvest a.test --max-bytes 10MB", "'10MB' is not a whole number"),
+        ("feed scrapy", "'scrapy' is not one of scrapy-redis, "),
+        ("serve --port 70000", "at most 65535"),
+        ("worker --grace nan", "at least 0"),
         ("harvest a.test --per-host 0", "--per-host must be at least 1"),
         ("harvest a.test --max-urls 99999999999999999999", "--max-urls"),
         ("harvest a.test --auth me:secret\udcff", "not UTF-8"),
@@ -202,6 +206,11 @@ def test_what_cannot_run_gets_one_clear_line(fleet, args, cause):
     done = fleet.command(*args.replace("CLOSED", str(free_port())).split())
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr and "secret" not in done.stderr
+
+
+def test_options_are_read_without_importing_pydantic(fleet):
+    done = harvester("status", "--json", env=fleet.env | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0 and "| harvester.cli\n" in done.stderr and "pydantic" not in done.stderr
 
 
 def test_version_and_help_with_examples():
