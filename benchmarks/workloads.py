@@ -102,16 +102,15 @@ def _latency(calls: list[store.Calls]) -> str:
 
 
 def _many(plan: Plan, results: Results) -> None:
-    seconds = []
-    for shape in (sites.WIDE, sites.MANY):
-        name = f"many, {shape.sites:,} sites"
-        left: set[str] = set()
-        with serve(shape) as web:
-            for _ in range(plan.repeat):
+    left: set[str] = set()
+    with serve(sites.WIDE) as fewer, serve(sites.MANY) as more:
+        webs = {f"many, {web.shape.sites:,} sites": web for web in (fewer, more)}
+        for _ in range(plan.repeat):
+            for name, web in webs.items():
                 with store.fresh() as server:
                     results.add(name, HARVESTER, readers.harvest(web, server))
                     left.update(server.leftovers())
-        seconds.append(results.median(name, HARVESTER).wall)
-        listed = "".join(f" `{key}`" for key in sorted(left)[:20]) + (" and more" if len(left) > 20 else "")
-        results.notes.append(f"{name}: {len(left):,} job or ledger keys were left.{listed}")
-    results.notes.append(f"many: ten times the sites take {seconds[1] / seconds[0]:.1f} times as long.")
+    short, long = (results.median(name, HARVESTER).wall for name in webs)
+    listed = "".join(f" `{key}`" for key in sorted(left)[:20]) + (" and more" if len(left) > 20 else "")
+    results.notes.append(f"many: ten times the sites take {long / short:.1f} times as long.")
+    results.notes.append(f"many: {len(left):,} job or ledger keys were left.{listed}")
