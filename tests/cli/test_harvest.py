@@ -89,13 +89,9 @@ def test_unbuffered_output_that_is_cut_short_is_an_error_and_acknowledges_nothin
     site = web.site({"/sitemap.xml": urlset("/a", "/b", "/c")})
     fleet.harvest(site)
     args = "changes", "--group", "unbuffered", "--site", site.root
+    env = fleet.env | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}  # the limit would cut .pyc files too
     with (tmp_path / "events").open("w") as file:
-        assert (
-            fleet.spawn(
-                HARVESTER, *args, stdout=file, env=fleet.env | {"PYTHONUNBUFFERED": "1"}, preexec_fn=limit
-            ).wait()
-            == 2
-        )
+        assert fleet.spawn(HARVESTER, *args, stdout=file, env=env, preexec_fn=limit).wait() == 2
     assert len(rows(fleet.command(*args).stdout)) == 3
 
 
