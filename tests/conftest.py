@@ -1,3 +1,4 @@
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -8,6 +9,9 @@ from tests.rig.web import Web
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored, which the tests of Ctrl-C and their children would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
