@@ -82,10 +82,13 @@ class Options:
     def __post_init__(self) -> None:
         check(self)
 
+    def given(self) -> dict[Field[Any], Any]:
+        """The options that differ from their defaults."""
+        return {one: value for one in fields(self) if (value := getattr(self, one.name)) != one.default}
+
     @cached_property
     def json(self) -> str:
-        """The options that differ from their defaults."""
-        return orjson.dumps({o.name: v for o in fields(self) if (v := getattr(self, o.name)) != o.default}).decode()
+        return orjson.dumps({one.name: value for one, value in self.given().items()}).decode()
 
     @staticmethod
     @lru_cache(maxsize=256)

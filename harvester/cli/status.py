@@ -1,8 +1,9 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -41,14 +42,16 @@ def status(
     with open_store(location) as store:
         if state:
             return _list(fleet.listing(store.queue, None if state == "all" else state), json)
-        row = _site(store, fleet.stored(store.queue, parse_root(root))) if root else asdict(fleet.overview(store.queue))
-        (standing,) = registry.standings(store.queue, [row["site"]]) if root else [None]
+        if root:
+            site = fleet.stored(store.queue, parse_root(root))
+            (standing,) = registry.standings(store.queue, [site])
+            row, show = _site(store, site), partial(_show_site, standing.plan.options if standing else Options())
+        else:
+            row, show = asdict(fleet.overview(store.queue)), partial(_show_fleet)
     if json:
         sys.stdout.buffer.write(json_line(row))
-    elif root:
-        _show_site(row, list(_typed(standing.plan.options)) if standing else [], Report(sys.stdout))
     else:
-        _show_fleet(row, Report(sys.stdout))
+        show(row, Report(sys.stdout))
 
 
 def _list(listing: Iterator[fleet.Listed], json: bool) -> None:
@@ -91,17 +94,16 @@ def _site(store: Store, site: str) -> Row:
 
 def _typed(options: Options) -> Iterator[str]:
     """The options that are not at their defaults, as they would be typed, but for secrets and certificates."""
-    for one in fields(options):
-        if (value := getattr(options, one.name)) != one.default:
-            for item in value if isinstance(value, tuple) else [value]:
-                shown = shlex.quote(str(item)) if one.repr and one.name != "ca_bundle" else "..."
-                yield flag(one.name) if item is True else f"{flag(one.name)} {shown}"
+    for one, value in options.given().items():
+        for item in value if isinstance(value, tuple) else [value]:
+            shown = shlex.quote(str(item)) if one.repr and one.name != "ca_bundle" else "..."
+            yield flag(one.name) if item is True else f"{flag(one.name)} {shown}"
 
 
-def _show_site(row: Row, options: list[str], report: Report) -> None:
+def _show_site(options: Options, row: Row, report: Report) -> None:
     report.line(f"{row['site']}: {row['state']}, {row['urls']:,} URLs", "bold")
-    if options:
-        report.line(f"It was added with {' '.join(options)}")
+    if typed := " ".join(_typed(options)):
+        report.line(f"It was added with {typed}")
     if row["ended"]:
         report.line(f"Its last run ended at {row['ended']}.")
     if row["due"]:

@@ -115,7 +115,7 @@ class Server:
 
     def script(self, name: str, key: str, *args: Arg) -> Any:
         """Run `name`.lua from this folder."""
-        return self.call("EVALSHA", _script(name), 1, key, *args)
+        return self.post(name, key, *args)()
 
     def post(self, name: str, key: str, *args: Arg) -> Pending:
         """Start a script and, if calls are multiplexed, go on without its reply."""
