@@ -4,7 +4,9 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
+from harvester.store import keys
 from tests.rig.fleet import Fleet
+from tests.rig.servers import until
 from tests.rig.web import Web
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
@@ -25,6 +27,7 @@ def fleet(web):
     """Two worker processes, shared by the tests that keep to sites of their own."""
     with Fleet(web) as fleet:
         fleet.worker("--workers", 2)
+        until(lambda: fleet.redis.client.scard(keys.WORKERS) == 2)
         yield fleet
 
 

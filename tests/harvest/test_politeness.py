@@ -1,5 +1,6 @@
 """Judged by the test server's own record, with two worker processes."""
 
+import threading
 from itertools import pairwise
 
 import pytest
@@ -23,7 +24,12 @@ def sharing(web, host, count):
 
 @pytest.mark.parametrize("limit", [1, 2, 5])
 def test_per_host_limit_is_reached_and_never_passed(fleet, web, limit):
-    site = web.site().shards(**{f"s{n}": Reply(urlset(f"/{n}"), delay=0.3) for n in range(limit * 2)})
+    def in_company(_request):
+        company.wait()
+        return Reply(urlset(), delay=0.3)
+
+    company = threading.Barrier(limit, timeout=30)
+    site = web.site().shards(**{f"s{n}": in_company for n in range(limit * 2)})
     assert fleet.harvest(site, per_host=limit).state == "complete"
     assert most_at_once(site.requests) == limit
 

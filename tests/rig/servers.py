@@ -11,6 +11,11 @@ import redis
 
 from harvester.store.install import server_binary
 
+SLOTS = [range(16384 * number // 3, 16384 * (number + 1) // 3) for number in range(3)]
+"""Those of each node of a cluster."""
+
+_used_ports = set()
+
 
 def until(condition, seconds=60):
     """Wait for a condition, and give its value. The limit only keeps a broken test from hanging."""
@@ -22,8 +27,14 @@ def until(condition, seconds=60):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that is new to this process: a site is known by its port, and must not inherit another's records."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+            listener.accept()[0].close()  # leaves TIME_WAIT: a server can bind the port, but nobody is handed it
+            port = listener.getsockname()[1]
+        if port not in _used_ports:
+            _used_ports.add(port)
+            return port
 
 
 def _not_installed(_message):
@@ -71,7 +82,7 @@ def cluster():
         buses = [free_port() for _ in range(3)]
         nodes = [stack.enter_context(Redis("--cluster-enabled", "yes", "--cluster-port", str(bus))) for bus in buses]
         for number, node in enumerate(nodes):
-            node.client.execute_command("CLUSTER", "ADDSLOTS", *range(16384 * number // 3, 16384 * (number + 1) // 3))
+            node.client.execute_command("CLUSTER", "ADDSLOTS", *SLOTS[number])
             node.client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
         for node in nodes[1:]:
             node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])

@@ -1,14 +1,20 @@
 """A loopback server that plays any number of sites: as itself, or as the proxy to made-up hosts."""
 
 import itertools
+import os
 import threading
 import time
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.rig.servers import free_port
+
 XMLNS = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 PAGE = "<!doctype html><html><body>Hello</body></html>"
+
+_numbers = defaultdict(itertools.count)
 
 
 @dataclass
@@ -56,6 +62,12 @@ def _entry(tag, page):
     return f"<{tag}><loc>{'ROOT' * loc.startswith('/')}{loc}</loc>{lastmod}</{tag}>\n"
 
 
+def _new_root():
+    """Shards and cluster slots go by name, so a test's sites have the same names whichever tests ran before it."""
+    test = zlib.crc32(os.environ.get("PYTEST_CURRENT_TEST", "").encode())
+    return f"http://site{test:x}-{next(_numbers[test])}.test"
+
+
 class Site:
     """`files` maps a path to a body, a status, a `Reply`, or a function from the `Request` to one of those."""
 
@@ -79,10 +91,9 @@ class Site:
 
 class Web(ThreadingHTTPServer):
     request_queue_size = 512
-    _names = itertools.count()
 
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", free_port()), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.address = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
@@ -91,7 +102,7 @@ class Web(ThreadingHTTPServer):
 
     def site(self, files=(), root=None):
         """A made-up site, for clients that use this server as their proxy."""
-        root = root or f"http://site{next(self._names)}.test"
+        root = root or _new_root()
         self.sites[root] = Site(root, files)
         return self.sites[root]
 

@@ -1,16 +1,23 @@
+from itertools import count
+
 import pytest
 import trustme
+from redis.crc import key_slot
 
 from harvester.errors import StoreError
 from harvester.store.server import Server
 from tests.rig.fleet import harvester, rows
-from tests.rig.servers import Redis, cluster, free_port, until
+from tests.rig.servers import SLOTS, Redis, cluster, free_port, until
 from tests.rig.web import urlset
 
 
 @pytest.fixture
 def site(loopback):
     return loopback({"/sitemap.xml": urlset("/a")})
+
+
+def root_in(slots):
+    return next(root for number in count() if key_slot((root := f"http://slot{number}.test").encode()) in slots)
 
 
 def test_acl_user_over_tls(site, tmp_path):
@@ -31,7 +38,7 @@ def test_acl_user_over_tls(site, tmp_path):
 
 def test_sites_on_a_cluster_with_a_password_and_workers_that_know_only_the_queue(new_fleet, web, monkeypatch):
     monkeypatch.delenv("TEST_STORE", raising=False)
-    fleet, many = new_fleet(), [web.site().shards(a=urlset("/a")) for _ in range(30)]
+    fleet, many = new_fleet(), [web.site(root=root_in(slots)).shards(a=urlset("/a")) for slots in SLOTS]
     fleet.worker()
     until(lambda: fleet.redis.client.exists("rq:workers"))
     with cluster() as nodes:
@@ -40,8 +47,9 @@ def test_sites_on_a_cluster_with_a_password_and_workers_that_know_only_the_queue
         store = nodes[0].url.replace("//", "//:s3cret@")
         done = fleet.command("harvest", *(site.root for site in many), "--store", store, "--workers", 0)
         assert done.returncode == 0
-        assert len(fleet.command("urls", "--all").stdout.split()) == 30
-        assert all(node.client.keys("*:urls") for node in nodes) and not fleet.redis.client.keys("*:urls")
+        assert len(fleet.command("urls", "--all").stdout.split()) == len(many)
+        held = [server.client.keys("*:urls") for server in (fleet.redis, *nodes)]
+        assert held == [[], *([f"harvester:{{{site.root}}}:urls"] for site in many)]
         assert "is a cluster" in harvester("status", "--redis", store).stderr
         with Redis() as elsewhere:
             assert "copy it there first" in fleet.command("status", "--store", elsewhere.url).stderr
