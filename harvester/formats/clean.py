@@ -18,6 +18,10 @@ _VALUES: dict[str, Callable[[str], Any]] = {
 }
 
 
+class Cleaned(list[Any]):
+    """A column that its reader has cleaned already."""
+
+
 class _Readings(dict[str | None, Any]):
     """Reads each text once: a column has few that differ."""
 
@@ -41,13 +45,12 @@ class Cleaner:
         columns: Columns = {"url": self._each(raw["url"], self._page)}
         for name, column in raw.items():
             if name != "url" and any(column):
-                columns[name] = self._column(name, column)
+                columns[name] = column if isinstance(column, Cleaned) else self._column(name, column)
         batch = Batch(columns)
         return batch if batch.urls is raw["url"] or all(batch.urls) else batch.select(batch.urls)
 
     def _each(self, texts: list[Any], clean: Callable[[str], str | None]) -> list[Any]:
-        quick = urls.all_normal(texts)
-        return quick if quick and max(map(len, quick)) <= self.max_url_length else list(map(clean, texts))
+        return urls.all_normal(texts, self.max_url_length) or list(map(clean, texts))
 
     def _page(self, text: str) -> str | None:
         url = urls.normalize(text, self.address, self.site)

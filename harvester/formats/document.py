@@ -9,13 +9,12 @@ from dataclasses import replace
 from itertools import chain
 from typing import IO, NamedTuple
 
-from harvester.formats import feed, markup, repair, sitemap, text, urls
+from harvester.formats import extended, feed, markup, plain, repair, sitemap, text, urls
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.clean import Cleaner
 from harvester.formats.decode import decode
 from harvester.formats.elements import columns_of
 from harvester.formats.notes import Notes, UnreadableError, quoted
-from harvester.formats.shortcuts import extended_columns, plain_columns
 from harvester.formats.unpack import checked, unpack
 from harvester.model import Child, Code, Row
 from harvester.settings import MIB, Options
@@ -121,9 +120,10 @@ class Document:
 
     def _piece(self, piece: str, root: markup.Root, notes: Notes) -> Columns:
         _, tags, rows = FORMATS[root.name]
-        if root.name == "urlset" and (quick := plain_columns(piece) or extended_columns(piece, root.bindings)):
+        longest = self._options.max_url_length
+        if root.name == "urlset" and (quick := plain.columns(piece) or extended.columns(piece, root.bindings, longest)):
             return quick
-        if root.name == "sitemapindex" and (quick := plain_columns(piece, "sitemap")):
+        if root.name == "sitemapindex" and (quick := plain.columns(piece, "sitemap")):
             return quick | {"child": [True] * len(quick["url"])}
         return _parsed(rows(repair.entries(piece, root, tags, notes), notes))
 

@@ -18,6 +18,7 @@ _OWN_PREFIX = rf"(?!image:|video:|news:|media:){PREFIX}"
 _ATTRIBUTES = r"""(?:[^<>"']|"[^<"]*"|'[^<']*')*+"""
 
 _LARGEST_ENTRY = 4 * 1024 * 1024
+_TAIL = 4096  # characters, in which an entry nearly always ends
 # Starts at the "!": a search is quickest for a rare first character.
 _OPAQUE = re.compile(r"(!(?<=<!)(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z)))", re.S)
 _ROOT = re.compile(
@@ -123,16 +124,13 @@ def pieces(texts: Iterator[str], tags: Tags, notes: Notes) -> Iterator[str]:
     held, in_header = "", tags.has_header
     for text in texts:
         held += text
-        visible = blanked(held)
-        if in_header and (first := tags.opening.search(visible)):
-            held, visible, in_header = held[first.start() :], visible[first.start() :], False
+        if in_header and (first := tags.opening.search(blanked(held))):
+            held, in_header = held[first.start() :], False
         if len(held) < 65536:
             continue
-        if boundary := _last(tags.boundary, visible):
-            cut = boundary.end()
-        else:
-            opening = _last(tags.opening, visible) if len(held) > _LARGEST_ENTRY // 2 else None
-            cut = opening.start() if opening else 0
+        cut = _last_boundary(held, tags)
+        if not cut and len(held) > _LARGEST_ENTRY // 2 and (opening := _last(tags.opening, blanked(held))):
+            cut = opening.start()
         if cut:
             yield held[:cut]
             held = held[cut:]
@@ -142,6 +140,16 @@ def pieces(texts: Iterator[str], tags: Tags, notes: Notes) -> Iterator[str]:
                 return  # inside a comment: what follows only looks like entries
             held = ""
     yield _last_piece(held, tags, notes)
+
+
+def _last_boundary(text: str, tags: Tags) -> int:
+    """Where the last entry that another follows ends, or 0."""
+    # Where there is no comment, all is visible again after any "]]>". So the tail can be blanked alone.
+    tail = max(0, text.rfind("]]>", 0, -_TAIL)) if "!" in text and text.rfind("<!--") < 0 else 0
+    for start in (tail, 0) if tail else (0,):
+        if boundary := _last(tags.boundary, blanked(text[start:])):
+            return start + boundary.end()
+    return 0
 
 
 def _last_piece(text: str, tags: Tags, notes: Notes) -> str:
@@ -158,7 +166,7 @@ def _last_piece(text: str, tags: Tags, notes: Notes) -> str:
 
 
 def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    for start in (max(0, len(text) - 256), max(0, len(text) - 4096), 0):
+    for start in (max(0, len(text) - 256), max(0, len(text) - _TAIL), 0):
         if matches := list(pattern.finditer(text, start)):
             return matches[-1]
     return None

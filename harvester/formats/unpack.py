@@ -80,14 +80,17 @@ def _inflate(blocks: Iterator[bytes], window: int, notes: Notes) -> Iterator[byt
 
 def _in_blocks(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Equal content gives equal blocks, hence equal batches, which the store then keeps once."""
-    held = bytearray()
+    held, room = list[memoryview](), BLOCK
     for piece in pieces:
-        held += piece
-        while len(held) >= BLOCK:
-            yield bytes(memoryview(held)[:BLOCK])
-            del held[:BLOCK]
+        rest = memoryview(piece)
+        while len(rest) >= room:
+            yield b"".join([*held, rest[:room]])
+            rest, held, room = rest[room:], [], BLOCK
+        if rest:
+            held.append(rest)
+            room -= len(rest)
     if held:
-        yield bytes(held)
+        yield b"".join(held)
 
 
 def _capped(blocks: Iterator[bytes], most: int, notes: Notes) -> Iterator[bytes]:

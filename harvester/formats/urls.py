@@ -9,7 +9,7 @@ from harvester.formats.decode import DAMAGE
 
 _EDGES = "".join(map(chr, range(0x21))) + "\x7f\x85\xa0\u2002\u2003\u2009\u200b\u2028\u2029\u3000\ufeff"
 _UNESCAPED = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/%?"
-_LETTERS = re.compile("[\xa1-\u1fff\u3001-\ud7ff]*")  # no control, no space that is trimmed, and no sign of damage
+_LETTERS = re.compile("[\xa1-\u167f\u1681-\u1fff\u3001-\ud7ff]*")  # no control, no space, and no sign of damage
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WEB = re.compile(r"https?://", re.I | re.ASCII)
 _DAMAGED = re.compile(  # unreadable text, a second URL, or markup
@@ -77,17 +77,18 @@ def normalize(text: str, base: str | None = None, site: str | None = None) -> st
     return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
 
 
-def all_normal(texts: list[str]) -> list[str] | None:
+def all_normal(texts: list[str], longest: int | None = None) -> list[str] | None:
     """What `normalize` gives for each, if they are provably absolute URLs that need at most their letters escaped.
 
-    Most sitemaps pass, and a few scans of one long string cost a tenth of parsing each URL.
+    Most sitemaps pass, and a few scans of one long string cost a tenth of parsing each URL. None, too, if a URL would
+    have more than `longest` characters.
     """
     data = "\n".join(texts).encode(errors="surrogatepass")
     odd = data.translate(None, _UNESCAPED)
     rest = odd.replace(b"\n", b"")
     if len(odd) - len(rest) != len(texts) - 1 or not _LETTERS.fullmatch(rest.decode(errors="surrogatepass")):
         return None
-    if b"/." in data or (b"%" in data and (b"/%2e" in data or b"/%2E" in data)):
+    if b"/." in data or (b"%" in data and b"/%2" in data and (b"/%2e" in data or b"/%2E" in data)):
         return None
     first = texts[0][: texts[0].find("/", 8) + 1]
     one_origin = first.isascii() and data.count(f"\n{first}".encode()) == len(texts) - 1
@@ -96,7 +97,8 @@ def all_normal(texts: list[str]) -> list[str] | None:
         return None
     for byte in set(rest):
         data = data.replace(bytes([byte]), b"%%%02X" % byte)
-    return data.decode().split("\n") if rest else texts
+    normal = data.decode().split("\n") if rest else texts
+    return normal if longest is None or max(map(len, normal)) <= longest else None
 
 
 @lru_cache(maxsize=1024)

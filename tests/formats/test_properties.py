@@ -4,15 +4,17 @@ import gzip
 import io
 import re
 from datetime import UTC, datetime, timedelta, timezone
+from random import Random
 from unittest.mock import patch
 from xml.sax.saxutils import escape
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from harvester.formats import markup, repair, shortcuts, sitemap, unpack, urls, values
+from harvester.formats import extended, markup, plain, repair, sitemap, unpack, urls, values
 from harvester.formats.batch import MOST, Batch
+from harvester.formats.clean import Cleaner
 from harvester.formats.elements import columns_of
 from harvester.formats.notes import Notes
 from harvester.formats.robots import Robots
@@ -256,14 +258,14 @@ def test_plain_columns_equal_lxml(entries, random):
     for loc, more in entries:
         names = [name for name in ("lastmod", "changefreq", "priority") if name in more]
         piece += url(loc, "".join(f"\r\n <{name}>{more[name]}</{name}>" for name in names))
-    assert shortcuts.plain_columns(piece)
+    assert plain.columns(piece)
     at, notes = random.randrange(len(piece) + 1), Notes()
     root = markup.find_root("<urlset>", notes)
     for text in (piece, *(piece[:at] + odd + piece[at:] for odd in ODD), *(piece.replace("x", odd) for odd in ODD)):
-        if plain := shortcuts.plain_columns(text):
+        if quick := plain.columns(text):
             parsed = columns_of(sitemap.rows(repair.entries(text, root, sitemap.TAGS, notes), notes))
-            assert Batch(plain).columns == Batch(parsed).columns
-            assert shortcuts.plain_columns(text.replace("url>", "sitemap>"), "sitemap") == plain
+            assert Batch(quick).columns == Batch(parsed).columns
+            assert plain.columns(text.replace("url>", "sitemap>"), "sitemap") == quick
     assert not notes.problems("")
 
 
@@ -271,33 +273,54 @@ VALUES = st.one_of(
     strung(*"a> \né'한", "&amp;", "&lt;", "&quot;", "&#039;", "&#8217;", "&amp;lt;", most=4).map("x".__add__),
     strung(*"a<>& ", "&amp;", "</url>", most=3).map("<![CDATA[x{}]]>".format),
 )
-ELEMENTS = st.one_of(
-    st.builds("<{0}>{1}</{0}>".format, st.sampled_from(["lastmod", "changefreq", "priority"]), VALUES),
-    st.builds(
-        '<xhtml:link rel="alternate" hreflang="{}" href="x{}"/>'.format, st.sampled_from("ab"), strung("é", "&amp;")
-    ),
-    st.builds(
-        "<image:image> <image:loc>{}</image:loc>{}{}</image:image>".format,
-        VALUES,
-        *(st.just("") | VALUES.map(f"<image:{name}>{{}}</image:{name}>".format) for name in ("title", "caption")),
-    ),
+HREFS = st.builds("{}{}".format, st.sampled_from([f"{SITE}/"] * 4 + ["x", "/"]), strung("a", "é", "&amp;", "&#39;"))
+LINKS = st.builds('<xhtml:link rel="alternate" hreflang="{}" href="{}"/>'.format, st.sampled_from("ab"), HREFS)
+PICTURES = st.builds(
+    "<image:image> <image:loc>{}</image:loc>{}{}</image:image>".format,
+    HREFS | HREFS.map("<![CDATA[{}]]>".format) | VALUES,
+    *(st.just("") | VALUES.map(f"<image:{name}>{{}}</image:{name}>".format) for name in ("title", "caption")),
 )
+ELEMENTS = st.tuples(
+    *(st.just("") | VALUES.map(f"<{name}>{{}}</{name}>".format) for name in plain.FIELDS[1:]),
+    *(st.lists(kind, max_size=3).map("\n".join) for kind in (LINKS, PICTURES)),
+).flatmap(st.permutations)
+MISPLACED = [
+    "<lastmod>\x01</lastmod>",
+    "<priority>1</priority>",
+    '<xhtml:link rel="alternate" hreflang="a" href="http://b.test/"/>',
+    "<image:image><image:loc>http://b.test/</image:loc></image:image>",
+]
+
+
+def cleaned(columns, longest):
+    notes = Notes()
+    return Cleaner(A, SITE, longest, notes).batch(columns).columns, notes.problems("")
 
 
 @settings(max_examples=100)
-@given(st.lists(st.tuples(VALUES, st.lists(ELEMENTS, max_size=5)), min_size=1, max_size=3), RANDOMS)
-def test_extended_columns_equal_lxml(entries, random):
+@given(
+    st.lists(st.tuples(HREFS | VALUES, ELEMENTS), min_size=1, max_size=3),
+    st.sampled_from([len(SITE) + 2, 8192]),
+    RANDOMS,
+)
+@example([(A, MISPLACED[2:])], len("http://b.test"), Random(0))
+def test_extended_columns_equal_lxml(entries, longest, random):
     piece = "".join(url(loc, "\r\n ".join(elements)) for loc, elements in entries)
-    at, notes = random.randrange(len(piece) + 1), Notes()
-    root = markup.find_root('<urlset xmlns:xhtml="xhtml" xmlns:image="image">', notes)
-    assert shortcuts.extended_columns(piece, root.bindings)
-    assert bool(shortcuts.extended_columns(piece, {})) == ("<image:" not in piece and "<xhtml:" not in piece)
-    odds = [*ODD, *' \t\n"<', "&amp;", "&#32;", "&#9;", "</url>", "<url>", "<![CDATA[", "<![CDATA[]]>"]
-    spliced = (piece[:at] + odd + piece[at:] for odd in odds)
-    for text in (piece, *spliced, *(re.sub(r'(?<=[>"\[])x', odd, piece) for odd in odds)):
-        if quick := shortcuts.extended_columns(text, root.bindings):
+    root = markup.find_root('<urlset xmlns:xhtml="xhtml" xmlns:image="image">', notes := Notes())
+    assert extended.columns(piece, root.bindings, longest)
+    assert bool(extended.columns(piece, {}, longest)) == ("<image:" not in piece and "<xhtml:" not in piece)
+    odds = [*ODD, *MISPLACED, *' \t\n"<\x02', "&amp;", "&#32;", "&#9;", "</url>", "<url>", "<![CDATA[", "<![CDATA[]]>"]
+    places = random.randrange(len(piece) + 1), random.choice([tag.start() for tag in re.finditer("<", piece)])
+    spliced = (piece[:at] + odd + piece[at:] for odd in odds for at in places)
+    in_values = (re.sub(r'(?<=[>"\[])x', odd, piece) for odd in odds)
+    in_hrefs = (piece.replace('"/>', f'{odd}a"/>') for odd in odds)
+    for text in (piece, *spliced, *in_values, *in_hrefs):
+        if quick := extended.columns(text, root.bindings, longest):
             parsed = columns_of(sitemap.rows(repair.entries(text, root, sitemap.TAGS, notes), notes))
-            assert Batch(quick).columns == Batch(parsed).columns
+            assert [quick[name] for name in plain.FIELDS if any(quick[name])] == [
+                parsed[name] for name in plain.FIELDS if any(parsed.get(name, ()))
+            ]
+            assert cleaned(quick, longest) == cleaned(parsed, longest)
     assert not notes.problems("")
 
 
@@ -319,6 +342,7 @@ def test_all_normal_equals_normalize_for_every_character():
     passed = [text for text in texts if urls.all_normal([text])]
     assert len(passed) > 100_000
     assert urls.all_normal(passed) == list(map(urls.normalize, passed))
+    assert list(map(str.strip, passed)) == passed  # as an image's loc is, on the plain path
 
 
 @settings(max_examples=100)
@@ -337,8 +361,17 @@ def test_iso_lastmods_equal_lastmod(dates, random):
 @settings(max_examples=300)
 @given(strung("<!--", "-->", "<![CDATA[", "]]>", *"<!-]>é", most=12))
 def test_blanked_equals_a_plain_substitution(text):
-    plain = re.sub(r"(?s)<!--.*?(-->|\Z)|<!\[CDATA\[.*?(\]\]>|\Z)", lambda found: " " * len(found[0]), text)
-    assert markup.blanked(text) == plain
+    expected = re.sub(r"(?s)<!--.*?(-->|\Z)|<!\[CDATA\[.*?(\]\]>|\Z)", lambda found: " " * len(found[0]), text)
+    assert markup.blanked(text) == expected
+
+
+@settings(max_examples=300)
+@given(strung("</url><url>", "</url>", "<url>", "<![CDATA[", "<![CDATA[", "]]>", "]]>", "<!--", "-->", *"]> ", most=20))
+def test_boundary_found_in_the_tail_equals_that_found_in_the_whole(text):
+    ends = [match.end() for match in sitemap.TAGS.boundary.finditer(markup.blanked(text))]
+    for tail in (1, 8, 30):
+        with patch.object(markup, "_TAIL", tail):
+            assert markup._last_boundary(text, sitemap.TAGS) == max(ends, default=0)
 
 
 @given(st.lists(strung("a", "bc", "d" * 40), min_size=1, max_size=3), st.integers(0, 12), st.integers(50, 400))
