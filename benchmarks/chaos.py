@@ -46,6 +46,7 @@ class ChangingSite:
         self.site, self.editions, self.frozen = web.site(), 1, False
         self._files = {f"f{next(self._numbers)}": dict(self._page() for _ in range(pages // 4)) for _ in range(4)}
         self.expected = [("added", *page) for page in self.pages.items()]
+        self.problems: list[str] = []
         self._publish()
 
     @property
@@ -65,6 +66,7 @@ class ChangingSite:
             run = (server.call("HGET", keys.site(self.site.root, "run"), "id") or b"").decode()
             if run and run != self._run:
                 self._run, last = run, next(sites.history(server, self.site.root), None)
+                self.problems += [problem.message for problem in last.summary.problems] if last else []
                 if last and last.summary.state == "complete" and not self.frozen:
                     self._changed_in = run
                     self._change()
@@ -211,6 +213,7 @@ def run(size: Size, seed: int) -> dict[str, object]:
         "urls": status["urls"],
         "editions": sum(one.editions for one in changing),
         "runs": runs,
+        "problems": dict(Counter(message for one in changing for message in one.problems)),
         "events": dict(Counter(op for op, _, _ in announced)),
         "delivered again": delivered - len(announced),
     }

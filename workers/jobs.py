@@ -25,6 +25,9 @@ from workers.driver import RedisDriver
 MOST_DEATHS = 5
 """A task whose worker died so many times becomes a problem."""
 
+MOST_DEATHS_SETTLING = 25
+"""If a run is given up once it has announced changes, the next run announces them again, under new ids."""
+
 log = logging.getLogger("harvester")
 
 _store: Store | None = None
@@ -79,7 +82,7 @@ def _perform(site: str, run: str, key: str, work: Callable[[Step, Claim, RedisDr
 
 
 def _attempt(step: Step, claim: Claim, driver: RedisDriver, work: Callable[[Step, Claim, RedisDriver], None]) -> None:
-    if claim.deaths >= MOST_DEATHS:
+    if claim.deaths >= (MOST_DEATHS_SETTLING if claim.is_settling else MOST_DEATHS):
         return _give_up(step, claim, driver, f"its worker died {claim.deaths} times; see the workers' logs and memory")
     # A task that kills its process takes its neighbours along. Suspects run one to a process, to tell them apart.
     suspect = claim.deaths >= 2

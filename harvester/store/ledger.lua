@@ -120,8 +120,8 @@ function ops.claim()
   call('HSET', RUN, 'holder ' .. task, token)
   call('ZADD', LEASED, now + lease, task)
   return {
-    call('HMGET', RUN, 'plan', 'deaths ' .. task, 'full'), call('HGET', TASKS, task), call('HGET', FILES, task),
-    call('HGET', META, 'home'), task == 'robots' and call('HGET', META, 'sources'),
+    call('HMGET', RUN, 'plan', 'deaths ' .. task, 'full', 'settling'), call('HGET', TASKS, task),
+    call('HGET', FILES, task), call('HGET', META, 'home'), task == 'robots' and call('HGET', META, 'sources'),
   }
 end
 

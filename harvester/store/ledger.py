@@ -46,6 +46,8 @@ class Claim(NamedTuple):
     sources: Sources
     deaths: int
     site_is_full: bool
+    is_settling: bool
+    """Whether the run has begun to announce what changed or was removed."""
 
 
 class Totals(NamedTuple):
@@ -121,7 +123,7 @@ class Lease:
         reply = self.ledger._call("claim", self.key, self.token)
         if reply is None:
             return None
-        (plan, deaths, full), task, record, home, sources = reply
+        (plan, deaths, full, settling), task, record, home, sources = reply
         return Claim(
             Plan.from_json(self.ledger.site, plan),
             Task.from_json(task) if task else Task(self.key),
@@ -130,6 +132,7 @@ class Lease:
             Sources(**orjson.loads(sources or b"{}")),
             int(deaths or 0),
             bool(full),
+            bool(settling),
         )
 
     def renew(self) -> None:
