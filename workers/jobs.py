@@ -26,7 +26,7 @@ MOST_DEATHS = 5
 """A task whose worker died so many times becomes a problem."""
 
 MOST_DEATHS_SETTLING = 25
-"""If a run is given up once it has announced changes, the next run announces them again, under new ids."""
+"""The limit once a run has announced changes. If it is given up, the next run announces them again, under new ids."""
 
 log = logging.getLogger("harvester")
 

@@ -19,7 +19,7 @@ _VALUES: dict[str, Callable[[str], Any]] = {
 
 
 class Cleaned(list[Any]):
-    """A column that its reader has cleaned already."""
+    """A column that its reader has cleaned already. A slice is a plain list, and is cleaned again to no effect."""
 
 
 class _Readings(dict[str | None, Any]):
@@ -34,7 +34,10 @@ class _Readings(dict[str | None, Any]):
 
 @dataclass(frozen=True)
 class Cleaner:
-    """Cleans the entries of the file at `address`. A bad URL loses its entry; a bad value loses only itself."""
+    """Cleans the entries of the file at `address`. A bad URL loses its entry; a bad value loses only itself.
+
+    What it is given stays as it was: the audit cleans a flawed batch a second time, to find the lines.
+    """
 
     address: str | None
     site: str | None
@@ -69,8 +72,10 @@ class Cleaner:
         if name == "alternates":
             return self._alternates(column)
         if name == "news":
+            column = [story and dict(story) for story in column]
             self._details(list(filter(None, column)))
             return [story or None for story in column]
+        column = [items and list(map(dict, items)) for items in column]
         every = list(chain.from_iterable(filter(None, column)))
         self._details(every)
         return column if all(every) else [(items and list(filter(None, items))) or None for items in column]

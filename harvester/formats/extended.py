@@ -45,6 +45,7 @@ def columns(piece: str, bindings: dict[str, str], max_url_length: int) -> Column
     rest, (languages, hrefs) = _lifted(_LINK, tidied(piece), _LINK_MARK)
     rest, (locs, titles, captions) = _lifted(_IMAGE, rest, _IMAGE_MARK)
     untaken, (*fields, link_marks, image_marks) = _lifted(_MARKED_ENTRY, rest, "")
+    # A group holds a run of marks but its first. The sums differ if the file has a mark of its own, or one in a value.
     links, images = ([0 if more is None else 1 + len(more) for more in marks] for marks in (link_marks, image_marks))
     if untaken or not rest or (sum(links), sum(images)) != (len(hrefs), len(locs)):
         return None
@@ -94,6 +95,7 @@ def _stripped(text: str) -> str:
 
 
 def _texts(raw: list[Any]) -> list[Any]:
+    """Unescaped, and checked for what XML forbids. URLs that pass `all_normal` need no such check."""
     joined = "".join(filter(None, raw))
     if "<" in joined:  # CDATA, whose end would count as illegal
         return _legal(_unescaped(raw))
@@ -106,7 +108,7 @@ def _unescaped(texts: list[Any]) -> list[Any]:
 
 
 def _value(text: str) -> str:
-    if text[0] == "<":
+    if text[0] == "<":  # only CDATA can start so: `_LINK` takes no such href
         return text.removeprefix("<![CDATA[").removesuffix("]]>")
     ampersands = text.count("&")
     if ampersands == text.count("&amp;") and "<" not in text:

@@ -80,17 +80,14 @@ def _inflate(blocks: Iterator[bytes], window: int, notes: Notes) -> Iterator[byt
 
 def _in_blocks(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Equal content gives equal blocks, hence equal batches, which the store then keeps once."""
-    held, room = list[memoryview](), BLOCK
+    held = bytearray()
     for piece in pieces:
-        rest = memoryview(piece)
-        while len(rest) >= room:
-            yield b"".join([*held, rest[:room]])
-            rest, held, room = rest[room:], [], BLOCK
-        if rest:
-            held.append(rest)
-            room -= len(rest)
+        held += piece
+        while len(held) >= BLOCK:
+            yield bytes(memoryview(held)[:BLOCK])
+            del held[:BLOCK]
     if held:
-        yield b"".join(held)
+        yield bytes(held)
 
 
 def _capped(blocks: Iterator[bytes], most: int, notes: Notes) -> Iterator[bytes]:

@@ -60,6 +60,14 @@ def linked(page, *targets):
         (urlset("/a").replace("</loc>", "</loc><priority>0,5</priority>"), [(2, "bad-value")]),
         (urlset("/a").replace("</loc>", "</loc><changefreq>Daily</changefreq>"), [(2, "bad-value")]),
         (urlset("None", "a/b", "/c\td", "/" + "e" * 2048), [*((n, "bad-url") for n in (2, 3, 4)), (5, "url-too-long")]),
+        *(
+            (urlset("/a", "/b").replace("b</loc>", f"b</loc>{extension}"), [(3, "bad-value")])
+            for extension in (
+                '<i:image xmlns:i="urn:image"><i:loc>ftp://a.test/</i:loc></i:image>',
+                '<v:video xmlns:v="urn:video"><v:content_loc>ftp://a.test/</v:content_loc></v:video>',
+                '<n:news xmlns:n="urn:news"><n:publication_date>never</n:publication_date></n:news>',
+            )
+        ),
         (urlset("/a", "/b", "/a", "/a"), [(4, "duplicate"), (5, "duplicate")]),
         (urlset("http://example.com/", "https://www.example.com/"), [(2, "outside-host"), (3, "outside-host")]),
         (urlset("/a").replace(XMLNS, ""), [(1, "namespace")]),

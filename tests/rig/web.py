@@ -63,7 +63,7 @@ def _entry(tag, page):
 
 
 def _new_root():
-    """Shards and cluster slots go by name, so a test's sites have the same names whichever tests ran before it."""
+    """Shards and cluster slots go by name, so the sites that a test makes are named alike in any order of tests."""
     test = zlib.crc32(os.environ.get("PYTEST_CURRENT_TEST", "").encode())
     return f"http://site{test:x}-{next(_numbers[test])}.test"
 
