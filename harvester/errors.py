@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from harvester.masking import masked
-from harvester.model import Problem
+from harvester.model import Problem, Row
 
 
 class HarvesterError(Exception):
@@ -69,6 +69,14 @@ class SinkError(HarvesterError):
     def __init__(self, message: str, wait: float = 0) -> None:
         super().__init__(message)
         self.wait = wait
+
+
+class RefusedError(HarvesterError):
+    """A receiver will never take this one event as it is, though it may take the others."""
+
+    def __init__(self, message: str, event: Row) -> None:
+        super().__init__(message)
+        self.event = event
 
 
 def needs_extra(what: str, extra: str) -> InputError:

@@ -3,10 +3,11 @@
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from harvester.errors import SinkError
+from harvester.errors import RefusedError, SinkError
 from harvester.model import Op, Reason, Row
 from harvester.settings import check
 
@@ -47,18 +48,29 @@ class Sink(ABC):
         """Return once the receiver has all the events, or raise `SinkError` if it is worth trying again.
 
         A sink that fails halfway may delete from the list those that arrived, so as not to be given them again.
+        One that finds an event unacceptable deletes that event too, and raises `RefusedError` with it. It is then
+        called again with the events that are left, even if there are none.
         Sending none checks that the receiver can be reached, if that can be done unnoticed.
         """
 
 
-def deliver(sink: Sink, events: list[Row], patience: float) -> None:
+def _stop(refusal: RefusedError) -> None:
+    raise refusal
+
+
+def deliver(sink: Sink, events: list[Row], patience: float, on_refusal: Callable[[RefusedError], None] = _stop) -> None:
     """Send the events, and give up only when the sink has taken none for `patience` seconds."""
+    events = events.copy()  # the sink deletes from it
     pause, deadline, failed = _FIRST_PAUSE, time.monotonic() + patience, False
     while True:
         before = len(events)
         try:
             sink.send(events)
             break
+        except RefusedError as refusal:
+            on_refusal(refusal)
+            pause, deadline = _FIRST_PAUSE, time.monotonic() + patience
+            continue
         except SinkError as error:
             if len(events) < before:
                 pause, deadline = _FIRST_PAUSE, time.monotonic() + patience

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 import orjson
 from standardwebhooks import Webhook as Signer
 
-from harvester.errors import InputError, SinkError
+from harvester.errors import InputError, RefusedError, SinkError
 from harvester.formats import urls
 from harvester.model import Code, Row
 from harvester.settings import Options, option
@@ -25,8 +25,8 @@ _SECRET = (rf"|\s*(?:whsec_)?{_BASE64}\s*", "whsec_ and then a key in Base64")
 _ADVICE = {
     **dict.fromkeys(range(300, 400), "redirects are not followed, so give the final --url"),
     **dict.fromkeys((401, 403), "check --secret and --url"),
-    413: "lower --batch",
 }
+_REFUSALS = (400, 413, 422)  # these blame the body, and so perhaps a single event
 
 
 @dataclass
@@ -43,20 +43,29 @@ class Webhook(Sink):
         self._url, self._shown = url, f"the webhook at {urls.origin(url)}"  # the rest of it often holds a token
         self._guard = Guard(opened=frozenset({(urls.host(url), urls.port(url))}))
         self._signer = Signer(self.secret.strip()) if self.secret else None
+        self._size = self.batch
         self._transport, self._headers = Transport(), {"Content-Type": "application/json"}
         if user := urlsplit(url).netloc.rpartition("@")[0]:
             credentials = unquote_to_bytes(user if ":" in user else f"{user}:")
             self._headers["Authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
 
     def send(self, events: list[Row]) -> None:
+        """A request that is refused is halved until one event is to blame. Each that is taken doubles the next."""
         while events:
-            response = self._post(events[: self.batch])
+            some = events[: self._size]
+            response = self._post(some)
             answer = f"{self._shown} answered HTTP {response.status}"
             if response.status in (408, 429) or 500 <= response.status < 600:
                 raise SinkError(answer, wait=response.retry_after)
+            if response.status in _REFUSALS:
+                if len(some) == 1:
+                    raise RefusedError(answer, events.pop(0))
+                self._size = len(some) // 2
+                continue
             if response.status >= 300:
                 raise InputError(f"{answer}; {_ADVICE.get(response.status, 'check --url, and its own log')}")
-            del events[: self.batch]
+            del events[: len(some)]
+            self._size = min(self._size * 2, self.batch)
 
     def _post(self, events: list[Row]) -> Response:
         body, now = orjson.dumps({"events": events}), datetime.now(UTC)

@@ -89,7 +89,7 @@ def test_a_retry_after_beyond_its_patience_is_not_cut_short(feeding, hook, statu
 def test_other_statuses_stop_it_and_no_secret_is_shown(feeding, hook):
     feeding.harvest("/a")
     url = hook.url.replace("//", "//me:hunter2%21@") + "/hunter2?token=hunter2"
-    for status, advice in {307: "redirects are not followed", 401: "--secret", 404: "--url", 413: "--batch"}.items():
+    for status, advice in {307: "redirects are not followed", 401: "--secret", 404: "--url"}.items():
         hook.answers = [(status, {"Location": f"{hook.url}/hunter2"})]
         (line,) = feeding.feed("webhook", "--url", url, "--secret", SECRET, "--follow", status=2)
         assert f"{hook.url} answered HTTP {status}" in line and advice in line
