@@ -38,5 +38,5 @@ def use(store: Store) -> None:
 def _workers_store() -> Store:
     if (job := rq.get_current_job()) is None:
         raise RuntimeError("Harvester's jobs run in an RQ worker")
-    use(store := Store.around(Server(job.connection, "the worker's URL")))
+    use(store := Store.around(Server.around(job.connection, "the worker's URL")))
     return store

@@ -12,6 +12,7 @@ from harvester.store.connect import Store
 from harvester.store.events.relay import recover, relay
 from harvester.store.runs import active
 from harvester.store.runs.ledger import LEASE_SECONDS, Ledger
+from harvester.store.servers.nodes import remember_nodes
 from harvester.store.sites import contents, registry
 from harvester.store.sites.contents import Ended
 
@@ -31,6 +32,7 @@ def reconcile(store: Store) -> float:
             if not ledger.advance():
                 conclude(ledger, contents.ended(store, ledger.site, ledger.run))
     recover(store, every=_RECOVERY_SECONDS)
+    remember_nodes(store.queue, store.sites)
     health.beat()
     return 0 if ledgers else wait
 

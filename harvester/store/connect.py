@@ -8,6 +8,7 @@ from typing import Any
 from harvester.errors import InputError, StoreError, StoreMovedError
 from harvester.store import keys
 from harvester.store.servers.clients import redacted
+from harvester.store.servers.nodes import remember_nodes, remembered_nodes
 from harvester.store.servers.script import Script
 from harvester.store.servers.server import Arg, Pending, Server
 
@@ -45,11 +46,12 @@ class Store:
         formats = {queue: _format(queue)}
         known = (queue.call("GET", keys.STORE) or b"").decode()
         at = store_url or known
-        sites = Server.connect(at) if at else queue
+        sites = Server.connect(at, remembered_nodes(queue, at)) if at else queue
         formats |= {sites: _format(sites)} if at else {}
         if at != known:
             _check_holds_the_sites(sites, queue, redacted(known) or queue.name)
             queue.call("SET", keys.STORE, at)
+        remember_nodes(queue, sites)
         for server, found in formats.items():
             if not found:
                 server.call("SETNX", keys.FORMAT, FORMAT)
@@ -98,9 +100,7 @@ class Store:
 
     def close(self) -> None:
         for server in self.servers.values():
-            server.client.close()
-            if pool := getattr(server.client, "connection_pool", None):  # a client leaves open a pool that it was given
-                pool.disconnect()
+            server.close()
 
     def warnings(self) -> Iterator[str]:
         for server in self.servers.values():

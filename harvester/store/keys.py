@@ -3,6 +3,7 @@
 FORMAT = "harvester:format"  # public: the storage format
 CHANGES = "harvester:changes"  # public: the stream of events
 STORE = "harvester:store"  # the URL of --store
+STORE_NODES = "harvester:store:nodes"  # if that is a cluster: its nodes' addresses, under the URL without its password
 SITES = "harvester:sites"  # every site, by name
 LAST = "harvester:last"  # how each site's last run ended
 NAMES = "harvester:names"  # every site's name in one string, which a search reads in pieces
@@ -19,7 +20,7 @@ ACTIVE = "harvester:active"  # runs under way
 BACKLOG = "harvester:backlog"  # the tasks that they have left
 RELAYED = "harvester:relayed"  # each site's last sequence number in the stream
 RECENT = "harvester:recent"  # on the sites' server: the sites that have a `sent`
-REPLICAS = "harvester:replicas"  # on each server: how many replicas each of its primaries has had
+REPLICAS = "harvester:replicas"  # on each server: how many replicas each of its primaries waits for
 RESTORING = "harvester:restoring"  # a restore under way
 HOLDERS = "harvester:holders"  # the sites that have stored URLs of another origin than their own
 TOTALS = "harvester:totals"  # sums over all sites

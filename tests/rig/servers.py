@@ -95,6 +95,15 @@ class Kvrocks(Redis):
         return [binary, "-c", Path(__file__).parents[2] / "deploy/kvrocks/kvrocks.conf", "--dir", self.folder]
 
 
+class ClusterNode(Redis):
+    def __init__(self, *settings):
+        self.bus = free_port()
+        super().__init__("--cluster-enabled", "yes", "--cluster-port", self.bus, *settings)
+
+    def meet(self, other):
+        self.client.execute_command("CLUSTER", "MEET", "127.0.0.1", other.port, other.bus)
+
+
 class Sentinel(Redis):
     def __init__(self, primary):
         super().__init__()
@@ -161,15 +170,14 @@ class Replicated(ExitStack):
 
 
 @contextmanager
-def cluster():
+def cluster(*settings):
     """Yield the three nodes of a Redis Cluster."""
     with ExitStack() as stack:
-        buses = [free_port() for _ in range(3)]
-        nodes = [stack.enter_context(Redis("--cluster-enabled", "yes", "--cluster-port", str(bus))) for bus in buses]
+        nodes = [stack.enter_context(ClusterNode(*settings)) for _ in range(3)]
         for number, node in enumerate(nodes):
             node.client.execute_command("CLUSTER", "ADDSLOTS", *SLOTS[number])
             node.client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
         for node in nodes[1:]:
-            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])
+            node.meet(nodes[0])
         until(lambda: all("cluster_state:ok" in node.client.execute_command("CLUSTER", "INFO") for node in nodes))
         yield nodes

@@ -90,7 +90,7 @@ def test_damaged_file_is_refused_before_anything_is_written(new_fleet, saved, tm
         path.write_bytes(data)
         done = fleet.command("restore", path)
         assert (done.returncode, "damaged" in done.stderr) == (2, True)
-    assert set(fleet.all_keys()) <= {keys.FORMAT, keys.STORE}
+    assert set(fleet.all_keys()) <= {keys.FORMAT, keys.STORE, keys.STORE_NODES}
 
 
 def test_backup_during_a_harvest_has_each_site_and_its_events_as_at_one_moment(new_fleet, web, tmp_path):

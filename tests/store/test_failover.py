@@ -114,7 +114,7 @@ def test_consumer_that_never_saw_the_replica_waits_for_it_too(new_fleet, web, mo
         monkeypatch.setattr(replicas, "_PATIENCE", 0)
         reader.join()
     assert [batch.op for batch in got] == ["added"]
-    assert fleet.redis.client.hvals(keys.REPLICAS) == ["0"]
+    assert fleet.redis.client.hget(keys.REPLICAS, fleet.redis.client.info()["master_replid"]) == "0"
 
 
 def test_process_with_connections_to_both_primaries_relays_nothing_from_the_old_one(new_fleet):

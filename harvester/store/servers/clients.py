@@ -7,7 +7,9 @@ from urllib.parse import unquote
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
+from redis.exceptions import NoPermissionError
 from redis.retry import Retry
+from redis.sentinel import MasterNotFoundError
 
 from harvester.errors import InputError
 
@@ -22,6 +24,36 @@ SETTINGS: dict[str, Any] = {
 _CONNECTIONS = 16
 _SENTINEL = re.compile(r"(rediss?)\+sentinel://([^/?]*@)?([^/?@]+)/([^/?]+)(/\d*)?(\?.*)?")
 _SENTINEL_PORT = 26379
+_NODES = re.compile(r"(?P<before>rediss?://(?:[^/?#]*@)?)(?P<addresses>[^/?#@]*)(?P<after>[/?].*|)", re.S)
+
+
+class SentinelPasswordError(redis.AuthenticationError):
+    """The sentinels refuse their own user or password, as opposed to the primary's."""
+
+
+class _Sentinels(redis.Sentinel):
+    def discover_master(self, service_name: str) -> tuple[str, int]:
+        """redis-py's own reports a refused password as an outage, in a message that dumps every sentinel's client."""
+        refusal, failure, finding = "", "", ""
+        for sentinel in self.sentinels:
+            try:
+                services: Any = sentinel.sentinel_masters()
+            except (redis.AuthenticationError, NoPermissionError) as error:
+                refusal = str(error)
+                continue
+            except redis.RedisError as error:
+                failure = f"no sentinel answers: {error}"
+                continue
+            state = services.get(service_name)
+            if state and self.check_master_state(state, service_name):  # type: ignore[no-untyped-call]
+                # Ask this sentinel first from now on. The list is replaced, since other threads may be reading it.
+                self.sentinels = [sentinel, *(other for other in self.sentinels if other is not sentinel)]
+                return state["ip"], state["port"]
+            finding = "the sentinels say that it is down" if state else "the sentinels monitor no such service"
+        # If any sentinel took the password, the password is not what is wrong.
+        if refusal and not finding:
+            raise SentinelPasswordError(refusal)
+        raise MasterNotFoundError(f"No master found for {service_name!r}: {finding or failure}")
 
 
 def client(url: str) -> redis.Redis:
@@ -42,6 +74,23 @@ def client(url: str) -> redis.Redis:
         ) from None
 
 
+def node_urls(url: str) -> list[str]:
+    """A URL for each node of `redis://HOST:PORT,HOST:PORT`. Any other URL is its own only node."""
+    parts = _NODES.fullmatch(url)
+    if not parts or "," not in parts["addresses"]:
+        return [url]
+    addresses = parts["addresses"].split(",")
+    if "" in addresses:  # redis-py would take that for localhost
+        raise InputError("a Redis URL has a comma too many; write several nodes as redis://HOST:PORT,HOST:PORT")
+    return [with_address(url, address) for address in addresses]
+
+
+def with_address(url: str, address: str) -> str:
+    """The URL of another node of the same cluster, with the same password and settings."""
+    parts = _NODES.fullmatch(url)
+    return parts["before"] + address + parts["after"] if parts else url
+
+
 def redacted(url: str) -> str:
     """A Redis URL without its user, password or settings."""
     return re.sub(r"(^[\w+]+://)?.*@", r"\1", url.partition("?")[0], flags=re.S)  # a setting, too, may hold an @
@@ -55,7 +104,7 @@ def _through_sentinels(scheme: str, user: str, hosts: str, service: str, db: str
     tls = {name: value for name, value in settings.items() if name.startswith("ssl")}
     quick = {"socket_timeout": 2, "socket_connect_timeout": 2}  # there are others to ask
     addresses = [_settings(f"redis://{host}") for host in hosts.split(",")]
-    sentinels = redis.Sentinel(
+    sentinels = _Sentinels(
         [(address.get("host", "localhost"), address.get("port", _SENTINEL_PORT)) for address in addresses],
         sentinel_kwargs=SETTINGS | quick | tls | own,
     )

@@ -1,42 +1,48 @@
-"""How many replicas must have an event before it is passed on, lest a failover take back what a consumer has seen."""
+"""How many replicas must have an event before it is passed on, lest a failover take back what a consumer has seen.
 
-import time
-from contextlib import suppress
+All of a primary's replicas count, even one that is frozen or has gone, since that may be the one which is promoted.
+A replica that stays silent is given up on, and counts again once it has caught up.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
-import redis
-
-from harvester.store import keys
-
-_PATIENCE = 25  # seconds
+WAIT_MILLISECONDS = 1000
+"""How long one WAIT lasts."""
+_PATIENCE = 25  # WAITs
 
 
+@dataclass(frozen=True)
 class Replicas:
-    """All of a primary's replicas count. One that goes may have been promoted, so it is waited for a while longer.
+    """What is noted about one primary's replicas, in `keys.REPLICAS`, so that all processes wait for the same ones."""
 
-    Their number is noted on the primary, for a process that never saw them.
-    """
+    primary: str
+    """Its replication ID, which changes in a failover. Kvrocks has none, so its primaries share one note."""
+    needed: int
+    given_up_at: int
+    """The primary's offset when a replica was last given up on. A replica that is behind it does not count."""
 
-    def __init__(self, client: redis.Redis | redis.RedisCluster) -> None:
-        self._client, self._needed = client, 0
-        self._short_since: float | None = None
+    @classmethod
+    def noted(cls, info: dict[str, Any], notes: dict[bytes, bytes]) -> "Replicas":
+        """Takes the primary's `INFO replication`, and all the fields of `keys.REPLICAS`."""
+        primary = str(info.get("master_replid", "kvrocks"))
+        needed = int(notes.get(primary.encode(), 0))
+        given_up_at = int(notes.get(f"{primary} given up at".encode(), 0))
+        return cls(primary, needed, given_up_at)
 
-    def questions(self) -> list[tuple[str | int, ...]]:
-        """To follow the script on its own connection: in a failover, the next may lead to the other primary."""
-        needed = self._needed
-        return [("INFO", "replication"), ("HGETALL", keys.REPLICAS), *[("WAIT", needed, 1000)] * bool(needed)]
+    def fields(self) -> dict[str, int]:
+        return {self.primary: self.needed, f"{self.primary} given up at": self.given_up_at}
 
-    def are_enough(self, info: dict[str, Any], notes: dict[bytes, bytes], acknowledged: int = 0) -> bool:
-        """Takes the answers to `questions`."""
-        replicas = (value for name, value in info.items() if name.startswith("slave") and isinstance(value, dict))
-        in_step = sum(one.get("state", "online") == "online" and one.get("lag", 0) <= 1 for one in replicas)
-        noted = int(notes.get(primary := str(info.get("master_replid")).encode(), 0))
-        needed, now = max(noted, in_step), time.monotonic()
-        self._short_since = since = (self._short_since or now) if acknowledged < needed else None
-        if since and now - since >= _PATIENCE:
-            needed = acknowledged
-        if needed != noted:
-            with suppress(redis.RedisError):  # a full server must still hand out its events
-                self._client.hset(keys.REPLICAS, primary, needed)
-        self._needed = needed
-        return acknowledged >= needed
+    def after_waiting(self, info: dict[str, Any], acknowledged: int, waits: int) -> "Replicas":
+        """What to note when a call has sent this primary so many WAITs, and the last one gave `acknowledged`."""
+        needed = max(self.needed, self._connected(info))
+        if acknowledged < needed and waits > _PATIENCE:
+            return Replicas(self.primary, acknowledged, given_up_at=info["master_repl_offset"])
+        return Replicas(self.primary, needed, self.given_up_at)
+
+    def _connected(self, info: dict[str, Any]) -> int:
+        # `lag` is of no use here. It is seconds on Redis but writes on Kvrocks, and a late replica can be promoted too.
+        listed = [value for name, value in info.items() if name.startswith("slave") and isinstance(value, dict)]
+        # Redis also lists a replica that is still being sent its first copy. Kvrocks does not, and gives no state.
+        online = [replica for replica in listed if replica.get("state", "online") == "online"]
+        return sum(replica["offset"] >= self.given_up_at for replica in online)

@@ -3,17 +3,21 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import redis
 from redis import exceptions
 
-from harvester.errors import LeaseLostError, StoreDownError, StoreError, StoreFullError, StoreMovedError
+from harvester.errors import InputError, LeaseLostError, StoreDownError, StoreError, StoreFullError, StoreMovedError
+from harvester.store import keys
 from harvester.store.servers import clients
 from harvester.store.servers.multiplex import Multiplexer, is_demoted
-from harvester.store.servers.replicas import Replicas
+from harvester.store.servers.replicas import WAIT_MILLISECONDS, Replicas
 from harvester.store.servers.script import Operation
 
 Arg = str | bytes | int | float
@@ -23,6 +27,7 @@ Pending = Callable[[], Any]
 
 log = logging.getLogger("harvester")
 
+_FIRST_KEY = 3  # in EVALSHA DIGEST COUNT KEY...
 _RAW_REPLIES = ("EVALSHA", "HGET", "HMGET")
 _PASSING = (
     exceptions.ConnectionError,
@@ -31,6 +36,8 @@ _PASSING = (
     exceptions.TryAgainError,
     exceptions.RedisClusterException,
 )
+# Redis checks maxmemory only at a script's first write. Ours is HDEL, which it always allows.
+_NOTE = "redis.call('HDEL', KEYS[1], '') redis.call('HSET', KEYS[1], unpack(ARGV))"
 
 
 class Server:
@@ -42,26 +49,70 @@ class Server:
         """What INFO said on connecting."""
         self.patience = 0.0
         """For how many seconds a call waits for a server that is down. With any, it waits out one that is full."""
+        self.nodes_listed_at = float("-inf")
+        """When `cluster_nodes` was last called, by the monotonic clock."""
         self._complained = 0.0
         self._multiplexer: Multiplexer | None = None
-        self._replicas = Replicas(client)
+        self._replicas_needed: dict[str, int] = {}
+        """By cluster node, or under "": how many replicas the last replicated call needed, and the next waits for."""
 
     @classmethod
-    def connect(cls, url: str) -> "Server":
-        server = cls(client := clients.client(url), clients.redacted(url))
+    def connect(cls, url: str, other_nodes: Sequence[str] = ()) -> "Server":
+        """A cluster is entered through the first node that answers: those in the URL, and then `other_nodes`."""
+        name, named_nodes = clients.redacted(url), clients.node_urls(url)
+        remembered_nodes = [clients.with_address(url, address) for address in other_nodes]
+        errors: list[StoreError] = []
+        for node_url in dict.fromkeys([*named_nodes, *remembered_nodes]):
+            try:
+                server = cls._through_node(node_url, name)
+            except StoreError as error:
+                errors.append(error)
+                continue
+            if server.is_cluster or named_nodes == [node_url]:
+                return server
+            server.close()  # a remembered address may have passed to another server
+            if node_url in named_nodes:
+                raise InputError(f"{clients.redacted(node_url)} is not in a cluster, so its URL can name only one node")
+        # A refused password says more than a node that is down.
+        raise next((error for error in errors if not isinstance(error, StoreDownError)), errors[0])
+
+    @classmethod
+    def around(cls, client: redis.Redis, name: str) -> "Server":
+        """Ask a client's server what it is. Without that, replicas are not waited for."""
+        server = cls(client, name)
         try:
             server.info = server.call("INFO")
         except StoreDownError:
             raise
         except StoreError:  # a user may be denied INFO and nothing else
             server.call("PING")
+        return server
+
+    @classmethod
+    def _through_node(cls, url: str, name: str) -> "Server":
+        server = cls.around(clients.client(url), name)
         if server.info.get("cluster_enabled"):
-            client.connection_pool.disconnect()
+            server.close()
             try:
                 server.client = redis.RedisCluster.from_url(url, max_connections=4096, **clients.SETTINGS)
             except (exceptions.RedisError, exceptions.RedisClusterException) as error:
                 raise server._translated(error) from None
         return server
+
+    def close(self) -> None:
+        self.client.close()
+        if isinstance(self.client, redis.Redis):  # a client leaves open a pool that it was given
+            self.client.connection_pool.disconnect()
+
+    def cluster_nodes(self) -> list[str]:
+        """The HOST:PORT of each primary and replica, as the cluster gives them now."""
+        self.nodes_listed_at = time.monotonic()
+        addresses = set()
+        for shard in self.call("CLUSTER SLOTS").values():
+            for host, port in (shard["primary"], *shard["replicas"]):
+                if host:  # a cluster behind a load balancer can be set to give none
+                    addresses.add(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+        return sorted(addresses)
 
     @property
     def is_cluster(self) -> bool:
@@ -116,21 +167,67 @@ class Server:
         reply = self.call(*command, script=script)
         return lambda: reply
 
+    def note(self, key: str, fields: Mapping[str, Arg]) -> None:
+        """Set a few fields of a hash, even on a full server, which must still hand out its events."""
+        self.call("EVAL", _NOTE, 1, key, *chain.from_iterable(fields.items()))
+
     def replicated(self, *command: Arg, script: Operation) -> Any:
         """Run a script that is safe to repeat, until the replicas have all that it read. It calls `for_replicas`."""
-        if self.is_cluster or not self.info:  # its replicas cannot be counted
+        if not self.info:  # this user is denied INFO, so cannot count replicas
             return self.call(*command, script=script)
+        waits: Counter[str] = Counter()  # by primary, so that the wait starts again after a failover
+        node = self._node_name(command)
         while True:
-            reply, *answers = self.call(*command, script=script, then=self._replicas.questions())
-            if self._replicas.are_enough(*answers):
+            expected = self._replicas_needed.get(node, 0)
+            reply, info, notes, acknowledged = self._call_and_wait(command, script, expected)
+            noted = Replicas.noted(info, notes)
+            if expected:
+                waits[noted.primary] += 1
+            replicas = noted.after_waiting(info, acknowledged, waits[noted.primary])
+            if replicas != noted:
+                self.note(keys.REPLICAS, replicas.fields())
+            self._replicas_needed[node] = replicas.needed
+            if acknowledged >= replicas.needed:
                 return reply
+
+    def _call_and_wait(
+        self, command: Command, script: Operation, replicas: int
+    ) -> tuple[Any, dict[str, Any], dict[bytes, bytes], int]:
+        """Gives the script's reply, its primary's INFO, the notes on replicas, and how many replicas acknowledged.
+
+        The questions follow the script on its own connection: in a failover, the next may lead to the other primary.
+        """
+        ask_info, ask_notes = ("INFO", "replication"), ("HGETALL", keys.REPLICAS)
+        wait = [("WAIT", replicas, WAIT_MILLISECONDS)] if replicas else []  # Kvrocks refuses WAIT 0
+        if self.is_cluster:  # the notes are in a slot of their own, which another node may have
+            reply, info, *waited = self.call(*command, script=script, then=[ask_info, *wait])
+            notes = self.call(*ask_notes)
+        else:
+            reply, info, notes, *waited = self.call(*command, script=script, then=[ask_info, ask_notes, *wait])
+        return reply, info, notes, waited[0] if waited else 0
+
+    def _node_name(self, script_call: Command) -> str:
+        """The cluster node that last had the script's keys."""
+        if isinstance(self.client, redis.RedisCluster):
+            with suppress(exceptions.SlotNotCoveredError):  # the call itself will wait for the slot
+                return str(self.client.get_node_from_key(script_call[_FIRST_KEY]).name)  # type: ignore[no-untyped-call]
+        return ""
+
+    def _client_for(self, script_call: Command) -> redis.Redis:
+        """Of a cluster, the client of the primary that has the script's keys."""
+        if isinstance(self.client, redis.Redis):
+            return self.client
+        key = script_call[_FIRST_KEY]
+        # A node's client follows no failover or moved slot. A command through the cluster's client updates its map.
+        self.client.execute_command("EXISTS", key)  # type: ignore[no-untyped-call]
+        return self.client.get_redis_connection(self.client.get_node_from_key(key))  # type: ignore[no-untyped-call]
 
     def _together(self, args: Command, then: Sequence[Command]) -> Any:
         """On one connection. Kvrocks writes a script's changes in one batch only inside a transaction."""
         commands = [("MULTI",), args, ("EXEC",)] if self.is_kvrocks else [args]
-        pipeline = self.client.pipeline(transaction=False)
+        pipeline = self._client_for(args).pipeline(transaction=False)
         for command in (*commands, *then):
-            pipeline.execute_command(*command)
+            pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
         replies = pipeline.execute(raise_on_error=False)
         reply = replies[len(commands) - 1]
         reply = reply[0] if self.is_kvrocks and isinstance(reply, list) else reply
@@ -139,7 +236,12 @@ class Server:
         return [reply, *replies[len(commands) :]] if then else reply
 
     def _translated(self, error: Exception) -> StoreError:
+        if isinstance(error.__cause__, exceptions.AuthenticationError):  # a cluster's client wraps it
+            error = error.__cause__
         text = str(error).partition(" script: ")[0].rstrip(".")
+        if isinstance(error, clients.SentinelPasswordError):
+            advice = "the URL gives theirs in its sentinel_password setting"
+            return StoreError(f"the sentinels at {self.name} refuse this user or password: {text}; {advice}")
         if isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError):
             return StoreError(f"Redis at {self.name} refuses this user or password: {text}")
         if isinstance(error, exceptions.OutOfMemoryError) or "OOM command" in text:
@@ -151,6 +253,12 @@ class Server:
         if "MISCONF" in text:
             return StoreFullError(f"Redis at {self.name} cannot write to its disk; free some space there")
         is_passing = isinstance(error, _PASSING) and "same key slot" not in text  # that is the call's own fault
-        if is_passing or is_demoted(error) or re.search("^BUSY |NOREPLICAS|WAIT cannot be used", text):
+        is_slot_moving = self.is_cluster and isinstance(error, exceptions.AskError | exceptions.MovedError)
+        if (
+            is_passing
+            or is_slot_moving
+            or is_demoted(error)
+            or re.search("^BUSY |NOREPLICAS|WAIT cannot be used", text)
+        ):
             return StoreDownError(f"cannot reach Redis at {self.name}: {text}")
         return StoreError(f"Redis at {self.name} answered with an error: {text}")
