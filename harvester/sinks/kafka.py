@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from harvester.errors import InputError, SinkError
+from harvester.errors import InputError, RefusedError, SinkError
 from harvester.model import Op, Row
 from harvester.settings import option, repeatable
 from harvester.sinks.sink import Sink
@@ -36,6 +36,8 @@ _TOPIC = (r"(?a:[\w.-]{0,249})", "up to 249 letters, digits, dots, dashes and un
 _SETTING = (r"(?a:\s*|\s*[\w.]+\s*=[^\0]*)", "written NAME=VALUE")
 _SENSITIVE = re.compile("pass|secret|token|pem|config")
 _DENIED = ("_AUTHENTICATION", "_SSL", "TOPIC_AUTHORIZATION_FAILED", "TOPIC_EXCEPTION")
+_TOO_LARGE = ("MSG_SIZE_TOO_LARGE", "RECORD_LIST_TOO_LARGE")
+_LARGEST_ROUND = 100_000  # events; as many as the producer's queue holds by default
 
 
 @dataclass
@@ -64,44 +66,84 @@ class Kafka(Sink):
             raise InputError("-X partitioner=random would put a URL's events out of order")
         self._exception, self._has_topic = KafkaException, False
         self._errors: dict[str, str] = {}
-        self._refusal = ""
+        self._round: dict[str, Row] = {}
+        """By URL, the events that the producer has been given, and whose fate is not yet settled."""
+        self._failures: dict[str, KafkaError] = {}
+        """By URL, why the broker refused some of this round's events."""
+        self._round_size = _LARGEST_ROUND
         try:
-            self._producer = Producer(USUAL | self._given | fixed, error_cb=self._note, on_delivery=self._refused)
+            self._producer = Producer(USUAL | self._given | fixed, error_cb=self._note, on_delivery=self._failed)
         except (KafkaException, TypeError, ValueError) as error:
             raise InputError(f"-X cannot be used: {self._text(error.args[0])}") from None
 
     def send(self, events: list[Row]) -> None:
-        """Events leave the list for the producer's queue. After a failure, the next call goes on waiting for those."""
+        """Sends in rounds. After a `SinkError`, the next call goes on waiting for the round that is under way.
+
+        A round has at most one event of each URL. So an event can be sent again, and has not been overtaken.
+        """
         try:
             self._has_topic = self._has_topic or self._find_topic()
-            while events or len(self._producer):
-                del events[: self._enqueue(events)]
-                waiting = len(self._producer)
-                left = self._producer.flush(_SILENT_SECONDS)
-                if self._refusal:
-                    raise InputError(self._refusal)
-                if left and left >= waiting:
-                    raise self._silence()
+            while events:
+                if not self._round:
+                    self._begin_round(events)
+                self._flush()
+                self._end_round(events)
         except self._exception as error:  # a fatal one: this producer can no longer promise order
             raise InputError(f"Kafka at {self.brokers} failed: {self._text(error.args[0])}") from None
         self._errors.clear()
 
-    def _enqueue(self, events: list[Row]) -> int:
-        """Gives how many of them the queue had room for."""
+    def _begin_round(self, events: list[Row]) -> None:
+        """Give the producer each URL's first event, until the round or the producer's queue is full."""
         produce, topic, tombstoned = self._producer.produce, self.topic, self.tombstones and Op.REMOVED.value
-        for number, event in enumerate(events):
+        queued = self._round
+        for event in events:
+            url = event["url"]
+            if url in queued:
+                continue
             try:
                 if event["op"] == tombstoned:
-                    produce(topic, None, event["url"], headers={"event": orjson.dumps(event)})
+                    produce(topic, None, url, headers={"event": orjson.dumps(event)})
                 else:
-                    produce(topic, orjson.dumps(event), event["url"])
-            except BufferError:
-                if not (number or len(self._producer)):
-                    raise InputError(f"the event of {event['url']} is over -X queue.buffering.max.kbytes") from None
-                return number
-            except self._exception as error:
-                raise InputError(self._will_not_have(event["url"], error.args[0])) from None
-        return len(events)
+                    produce(topic, orjson.dumps(event), url)
+            except (BufferError, self._exception) as error:
+                if queued:  # the next round meets this event again, with the queue empty
+                    return
+                if isinstance(error, BufferError):
+                    cause = "it is over -X queue.buffering.max.kbytes"
+                elif error.args[0].name() in _TOO_LARGE:
+                    cause = "it is over -X message.max.bytes"
+                else:
+                    raise InputError(self._will_not_have(url, error.args[0])) from None
+                del events[0]
+                raise RefusedError(self._will_not_have(url, cause), event) from None
+            queued[url] = event
+            if len(queued) >= self._round_size:
+                return
+
+    def _flush(self) -> None:
+        while waiting := len(self._producer):
+            if self._producer.flush(_SILENT_SECONDS) >= waiting:
+                raise self._silence()
+
+    def _end_round(self, events: list[Row]) -> None:
+        """Delete from the list the events that arrived, and the one that is too large if that is now known."""
+        sent, self._round = self._round, {}
+        failures, self._failures = self._failures, {}
+        for url, error in failures.items():
+            if error.name() not in _TOO_LARGE:
+                raise InputError(self._will_not_have(url, error))
+        # A broker refuses a whole batch of messages, and librdkafka does not split it. So the rounds are halved
+        # until a message fails alone, and doubled again as they are taken.
+        if len(failures) > 1:
+            self._round_size = len(failures) // 2
+            for url in failures:
+                del sent[url]
+        elif not failures:
+            self._round_size = min(self._round_size * 2, _LARGEST_ROUND)
+        events[:] = [event for event in events if sent.get(event["url"]) is not event]
+        if len(failures) == 1:
+            url, error = failures.popitem()
+            raise RefusedError(self._will_not_have(url, error), sent[url])
 
     def _find_topic(self) -> bool:
         try:
@@ -124,10 +166,10 @@ class Kafka(Sink):
         if error.name() != "_ALL_BROKERS_DOWN":  # which only follows the error that says why
             self._errors[error.name()] = self._text(error)
 
-    def _refused(self, error: "KafkaError", message: "Message") -> None:
-        self._refusal = self._refusal or self._will_not_have((message.key() or b"").decode(), error)
+    def _failed(self, error: "KafkaError", message: "Message") -> None:
+        self._failures[(message.key() or b"").decode()] = error
 
-    def _will_not_have(self, url: str, error: "KafkaError") -> str:
+    def _will_not_have(self, url: str, error: "KafkaError | str") -> str:
         return f"topic {self.topic} at {self.brokers} will not have the event of {url}: {self._text(error)}"
 
     def _text(self, error: Any) -> str:

@@ -1,8 +1,11 @@
 import json
+import random
 import signal
 
 import pytest
 
+from harvester.sinks.kafka import Kafka
+from harvester.sinks.sink import deliver
 from tests.rig.events import Events
 from tests.rig.fleet import harvester
 from tests.rig.servers import until
@@ -102,10 +105,28 @@ def test_sasl_and_no_secret_is_shown(feeding, broker):
     assert len(held(broker, "guarded")) == 1
 
 
-def test_what_the_broker_will_not_have_stays_unread(feeding, broker):
+@pytest.mark.parametrize(
+    ("limit", "oversized"),
+    [(2**20, 1_100_000), (200_000, 400_000), (20_000, 40_000)],
+    ids=["the producer's limit", "the topic's limit", "a limit that ordinary batches exceed"],
+)
+def test_only_oversized_events_are_refused_and_each_urls_others_keep_their_order(broker, limit, oversized):
+    topic, noise = f"limit{limit}", random.Random(1)  # noise, since a topic's limit is on compressed bytes
+    broker.topic(topic, max_message_bytes=limit)
+    too_large = {0, 700, 701, 1500, 2999}
+    events = []
+    for number in range(3000):
+        title = noise.randbytes((oversized if number in too_large else 100) // 2).hex()
+        events.append({"op": "changed", "url": f"http://a.test/{number % 1000}", "id": number, "title": title})
+    sink, refusals = Kafka(brokers=broker.address, topic=topic), []
+    sink.open()
+    deliver(sink, events, 60, refusals.append)
+    assert sorted(refusal.event["id"] for refusal in refusals) == sorted(too_large)
+    assert held(broker, topic) == by_url(event for event in events if event["id"] not in too_large)
+
+
+def test_events_for_a_topic_that_is_absent_stay_unread(feeding, broker):
     feeding.harvest("/a")
-    (line,) = feeding.feed(*broker.topic("tiny", max_message_bytes=100), "--follow", status=2)
-    assert f"will not have the event of {feeding.site.root}/a" in line and "too large" in line
     (line,) = feeding.feed("kafka", "--brokers", broker.address, "--topic", "absent", "--retry-for", 0, status=2)
     assert "cannot use topic absent" in line
     assert feeding.unread() == 1
