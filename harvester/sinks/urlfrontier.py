@@ -94,6 +94,8 @@ class URLFrontier(Crawler):
     def _item(self, event: Row) -> Any:
         metadata = [{"key": name, "value": {"values": [str(value)]}} for name, value in hints(event).items()]
         info = {"url": event["url"], "metadata": metadata, "crawlID": self.crawl_id}
-        if event["op"] == Op.CHANGED:  # `discovered` would leave a known URL as it is
+        # `discovered` would leave a known URL as it is. A crawler that holds the URL now will overwrite `known` with
+        # its own report, and the API has no conditional write to stop that; docs/frontiers.md says what users can do.
+        if event["op"] == Op.CHANGED:
             return self._URLItem(ID=event["url"], known={"info": info, "refetchable_from_date": int(time.time())})
         return self._URLItem(ID=event["url"], discovered={"info": info})
