@@ -45,6 +45,7 @@ class OptionKeywords(TypedDict, total=False):
     idle_timeout: float
     retries: int
     per_host: int
+    per_server: int
     max_crawl_delay: float
     max_bytes: int | str
     max_robots_bytes: int | str

@@ -116,6 +116,7 @@ class Options:
     idle_timeout: float = option(30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001)
     retries: int = option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0)
     per_host: int = option(2, "Requests", "Requests at a time to one host, across all workers.", "N")
+    per_server: int = option(16, "Requests", "Requests at a time to one registered domain, and to one IP address.", "N")
     max_crawl_delay: float = option(30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0)
 
     max_bytes: int = option(200 * MIB, "Limits", "Bytes of one sitemap, unpacked.", "BYTES", rereads=True)

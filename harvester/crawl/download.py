@@ -7,13 +7,15 @@ from functools import lru_cache
 
 from harvester.crawl import backoff, retry
 from harvester.crawl.driver import Exchange, Step, Wait
+from harvester.crawl.limits import limits_of
 from harvester.crawl.records import Validators
 from harvester.crawl.roots import Site
 from harvester.formats import urls
 from harvester.model import Code
-from harvester.web.fetch import FetchError, Response
+from harvester.web.fetch import FetchError, NoConnectionError, Response
 from harvester.web.guard import Guard
 from harvester.web.redirects import Trail
+from harvester.web.routes import Route
 
 
 def download(
@@ -32,7 +34,15 @@ def download(
     trail = trails.setdefault(url, Trail(url))
     try:
         while True:
-            response = _hop(step, trail, most, permit(trail.url), delay_after, validators, whole_404)
+            delay = permit(trail.url)
+            route, has_spare = _next_route(step, trail)
+            try:
+                response = _hop(step, trail, route, most, delay, delay_after, validators, whole_404)
+            except NoConnectionError:
+                if not has_spare:
+                    raise
+                trail.dead_addresses += route.addresses
+                continue
             if not trail.follow(response, redirects or step.options.max_redirects):
                 break
             response.body.close()
@@ -74,9 +84,21 @@ def origins(site: Site) -> list[str]:
     ]
 
 
+def _next_route(step: Step, trail: Trail) -> tuple[Route, bool]:
+    """A route to one address at most, so that the one counted is the one connected to; and whether there are others."""
+    began = time.monotonic()
+    route = step.transport.route(trail.url, _guard(step.site, step.options.allow_network, step.options.untrusted))
+    trail.seconds += time.monotonic() - began
+    if len(route.addresses) <= 1:
+        return route, False
+    untried = [address for address in route.addresses if address not in trail.dead_addresses] or [route.addresses[0]]
+    return Route(addresses=(untried[0],)), len(untried) > 1 and trail.seconds < step.options.timeout
+
+
 def _hop(
     step: Step,
     trail: Trail,
+    route: Route,
     most: int,
     delay: float,
     delay_after: Callable[[Response], float],
@@ -84,7 +106,8 @@ def _hop(
     whole_404: bool,
 ) -> Response:
     origin, options = urls.origin(trail.url), step.options
-    wait = step.driver.enter_host(origin, options.per_host, delay)
+    address = route.addresses[0] if route.addresses else None
+    wait = step.driver.enter_host(origin, limits_of(urls.host(origin), address, options, delay), delay)
     if wait is not None:
         step.task.waits += 1
         raise Wait(wait or retry.busy_wait(step.task.waits), host_busy=True)
@@ -95,7 +118,9 @@ def _hop(
         headers = _headers(step, trail, validators)
         guard = _guard(step.site, options.allow_network, options.untrusted)
         left = options.timeout - trail.seconds
-        response = step.transport.get(trail.url, headers, options, guard, most=most, seconds=left, whole_404=whole_404)
+        response = step.transport.get(
+            trail.url, headers, options, guard, most=most, seconds=left, whole_404=whole_404, route=route
+        )
         outcome, status, size = response.cut.code.value if response.cut else "ok", response.status, response.body.tell()
         rest = backoff.after_response(response, max(delay, delay_after(response)))
         return response

@@ -1,10 +1,11 @@
 """What a step needs from whoever runs it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from harvester.crawl.backoff import Rest
+from harvester.crawl.limits import Limit
 from harvester.crawl.records import ROBOTS, Home, RobotsCopy, Task
 from harvester.crawl.roots import Site
 from harvester.formats.batch import Batch
@@ -32,14 +33,14 @@ class Exchange(NamedTuple):
 
 
 class Driver(Protocol):
-    def enter_host(self, origin: str, slots: int, delay: float) -> float | None:
-        """Take a slot of the origin's host, and give None. Or give the seconds until it may be asked: 0 if not known.
+    def enter_host(self, origin: str, limits: Sequence[Limit], delay: float) -> float | None:
+        """Take a slot of every limit, and give None. Or take none, and give the seconds to wait: 0 if not known.
 
-        Raises an error of backoff.py if it may not be asked at all.
+        Raises an error of backoff.py if the origin may not be asked at all.
         """
 
     def leave_host(self, origin: str, rest: Rest, exchange: Exchange | None) -> None:
-        """Give the slot back."""
+        """Give the slots back."""
 
     def robots(self, origin: str) -> RobotsCopy | None: ...
 

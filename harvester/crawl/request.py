@@ -12,7 +12,7 @@ from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.model import Code, Problem
 from harvester.web.fetch import HAS_BODY, FetchError, Response
-from harvester.web.pools import proxy_for
+from harvester.web.routes import proxy_for
 
 _UNANSWERED = (Code.UNREACHABLE, Code.TIMEOUT, Code.CONNECTION_LOST, Code.ADDRESS_BLOCKED)
 _GATEWAY = re.compile("HTTP 50[234]")  # how a proxy says the same. Of robots.txt's failure only the message is kept

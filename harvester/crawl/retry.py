@@ -6,6 +6,7 @@ from harvester.model import Code
 from harvester.web.fetch import FetchError, Response
 
 LONGEST_RETRY_AFTER = 300
+LONGEST_LINE_WAIT = 600
 
 
 def backoff(attempts: int) -> float:
@@ -16,6 +17,15 @@ def backoff(attempts: int) -> float:
 def busy_wait(waits: int) -> float:
     """The wait for a host whose slots are taken by other sites."""
     return min(0.05 * 1.5 ** min(waits, 20), 5) * random.uniform(0.5, 1.5)
+
+
+def line_wait(length: int) -> float:
+    """The wait of a request that has joined a line of this length for a slot: 0 if it is alone there.
+
+    It is woken when its turn comes, so this only guards against a lost wake-up. Growing with the line, it keeps the
+    unprompted attempts of the whole line to a few a second.
+    """
+    return min(0.5 * (length - 1), LONGEST_LINE_WAIT) * random.uniform(0.05, 1)
 
 
 def status_error(response: Response) -> FetchError:

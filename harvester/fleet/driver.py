@@ -4,12 +4,13 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
 from harvester.crawl.backoff import Rest
 from harvester.crawl.driver import Exchange, Wait
+from harvester.crawl.limits import Limit
 from harvester.crawl.records import RobotsCopy, Task
 from harvester.errors import StoreError
 from harvester.formats.batch import Batch
@@ -65,9 +66,10 @@ class RedisDriver:
             self.writer.on_added = lambda batch: self.delays.update(counters.of_new(batch.lastmods, time.time()))
         return claim
 
-    def enter_host(self, origin: str, slots: int, delay: float) -> float | None:
+    def enter_host(self, origin: str, limits: Sequence[Limit], delay: float) -> float | None:
         self._left_host()
-        wait = (slot := hosts.Slot(self.lease, origin)).enter(slots, delay)
+        slot = hosts.Slot(self.lease, origin, limits)
+        wait = slot.enter(delay)
         self._slot = slot if wait is None else None
         return wait
 
@@ -76,7 +78,7 @@ class RedisDriver:
             self.store.uncounted.put(counters.of_fetch(exchange, self.kind))
         slot, self._slot = self._slot, None
         self._leaving = slot.leave(rest) if slot else None
-        if any(rest):
+        if any(rest) or (slot and slot.is_awaited):
             self._left_host()
 
     def _left_host(self) -> None:

@@ -3,10 +3,11 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from harvester.crawl import backoff
 from harvester.crawl.driver import Exchange
+from harvester.crawl.limits import Limit
 from harvester.crawl.records import RobotsCopy, Task
 from harvester.formats import urls
 from harvester.formats.batch import Batch
@@ -29,7 +30,10 @@ class LocalDriver:
         self._asker: Task | None = None
         self._silences: defaultdict[str, list[Code]] = defaultdict(list)
         self._turn = threading.Condition()
-        self._inside: Counter[str] = Counter()
+        self._in_flight: Counter[str] = Counter()
+        """Requests, by the name of each limit that they count against."""
+        self._held: dict[int, list[str]] = {}
+        """The names of the limits that each thread holds a slot of."""
         self._not_before: dict[str, float] = {}
 
     def continued(self, halt: Halt) -> "LocalDriver":
@@ -38,7 +42,7 @@ class LocalDriver:
         driver._robots, driver._not_before, driver._silences = self._robots, self._not_before, self._silences
         return driver
 
-    def enter_host(self, origin: str, slots: int, delay: float) -> None:
+    def enter_host(self, origin: str, limits: Sequence[Limit], delay: float) -> None:
         """Waits in place: no other site needs the thread."""
         host = urls.host(origin)
         with self._turn:
@@ -49,16 +53,18 @@ class LocalDriver:
                 if (left := _closed_until.get(_authority(origin), 0) - time.monotonic()) > 0:
                     raise backoff.closed(host, left)
                 wait = self._not_before.get(host, 0) - time.monotonic()
-                if wait <= 0 and self._inside[host] < (1 if delay else slots):
+                if wait <= 0 and all(self._in_flight[limit.name] < limit.most for limit in limits):
                     break
                 self._turn.wait(wait if 0 < wait < 0.05 else 0.05)
-            self._inside[host] += 1
+            names = [limit.name for limit in limits]
+            self._held[threading.get_ident()] = names
+            self._in_flight.update(names)
             self._not_before[host] = time.monotonic() + delay
 
     def leave_host(self, origin: str, rest: backoff.Rest, exchange: Exchange | None) -> None:
         host, now = urls.host(origin), time.monotonic()
         with self._turn:
-            self._inside[host] -= 1
+            self._in_flight.subtract(self._held.pop(threading.get_ident()))
             self._not_before[host] = max(self._not_before.get(host, 0), now + rest.pause)
             if rest.closure:
                 _closed_until[_authority(origin)] = max(_closed_until.get(_authority(origin), 0), now + rest.closure)

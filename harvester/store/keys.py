@@ -34,7 +34,7 @@ SUSPENDED = "rq:suspended"
 ALL_WORKERS = "rq:workers"
 
 # There is one of these for each host, group, watcher, worker or state.
-HOST = "harvester:host:{}"  # its slots, and how long it is closed
+SLOTS = "harvester:slots:{}"  # of a host, a domain or an address; with ":line" added, who waits for them
 SILENCES = "harvester:silences:{}"  # its timeouts in a row
 GROUP = "harvester:group:{}"  # its place in the stream
 GROUP_LOCK = "harvester:group:{}:lock"

@@ -14,6 +14,7 @@ from urllib3.response import HTTPResponse
 
 from harvester.forks import delaying_forks
 from harvester.web.guard import Guard
+from harvester.web.routes import BlockedError, ConnectError, Route, resolve
 from harvester.web.watchdog import Deadline, shut
 
 PROBE = "x" * 64
@@ -27,6 +28,7 @@ class Attempt:
     """The request that this thread is making. urllib3 has no other way to hand it to a connection."""
 
     guard: Guard
+    route: Route
     deadline: Deadline
     host: str
     port: int
@@ -36,14 +38,6 @@ class Attempt:
 
 
 attempt: ContextVar[Attempt] = ContextVar("attempt")
-
-
-class BlockedError(Exception):
-    """The guard refused the address."""
-
-
-class ConnectError(Exception):
-    """No connection could be made. The cause is the `OSError`."""
 
 
 def end_is_unclear(status: int, headers: Mapping[str, str] | http.client.HTTPMessage) -> bool:
@@ -90,40 +84,39 @@ class Connection(HTTPConnection):
     _deadline: Deadline | None = None
 
     def _new_conn(self) -> socket.socket:
-        """Resolve, check, and connect to the very address that was checked."""
+        """Connect to an address that the guard has allowed, or to the proxy."""
         if self.host == PROBE:
             raise BlockedError(PROBE)
         now, self._deadline = attempt.get(), None
-        try:
-            found = socket.getaddrinfo(self._dns_host.strip("[]").encode(), self.port, type=socket.SOCK_STREAM)
-            allowed = [one for one in found if self.proxy or now.guard.allows(str(one[4][0]), now.host, now.port)]
-            if not allowed:
-                raise BlockedError(found[0][4][0])
-            for family, kind, protocol, _, address in allowed[:-1]:
-                with suppress(OSError):
-                    return self._connect(socket.socket(family, kind, protocol), address, now.deadline)
-            return self._connect(socket.socket(*allowed[-1][:3]), allowed[-1][4], now.deadline)
-        except OSError as error:
-            raise ConnectError from error
+        *others, last = resolve(self.host) if self.proxy else now.route.addresses
+        for address in others:
+            with suppress(ConnectError):
+                return self._connect(address, now.deadline)
+        return self._connect(last, now.deadline)
 
-    def _connect(self, sock: socket.socket, address: Any, deadline: Deadline) -> socket.socket:
+    def _connect(self, address: str, deadline: Deadline) -> socket.socket:
+        sock = None
         try:
+            sock = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             sock.settimeout(max(0.001, min(deadline.left, self.timeout if isinstance(self.timeout, float) else 30)))
-            sock.connect(address)
-        except OSError:
-            sock.close()
-            raise
-        self._peer = None if self.proxy else address[0]
+            sock.connect((address, self.port))
+        except OSError as error:
+            if sock:
+                sock.close()
+            raise ConnectError from error
+        self._peer = None if self.proxy else address
         return sock
 
     def request(self, *args: Any, **kwargs: Any) -> None:
         if self.sock and self._deadline:  # not its first request
             now = attempt.get()
-            now.reused = True
             self._deadline.socket = None  # the last user's deadline must not cut this request
-            if self._peer and not now.guard.allows(self._peer, now.host, now.port):  # opened for another site
-                raise BlockedError(self._peer)
+            if self._peer and self._peer not in now.route.addresses:  # the host has moved, or another site opened it
+                self.close()
+                self.connect()
+            else:
+                now.reused = True
         super().request(*args, **kwargs)
 
     def getresponse(self) -> HTTPResponse:  # type: ignore[override]

@@ -20,9 +20,9 @@ from harvester.formats import urls
 from harvester.formats.notes import quoted
 from harvester.model import Code
 from harvester.settings import Options
-from harvester.web.connection import Attempt, BlockedError, ConnectError, attempt
+from harvester.web.connection import Attempt, attempt
 from harvester.web.guard import Guard
-from harvester.web.pools import proxy_for
+from harvester.web.routes import BlockedError, ConnectError, Route, proxy_for
 from harvester.web.watchdog import Deadline
 
 HAS_BODY = (200, 203, 204)
@@ -48,6 +48,10 @@ class FetchError(Exception):
         silent = TimeoutError | ConnectionResetError | ssl.SSLEOFError
         causes = _causes(self.__context__)
         return self.code in (Code.TIMEOUT, Code.CONNECTION_LOST) or any(isinstance(one, silent) for one in causes)
+
+
+class NoConnectionError(FetchError):
+    """Not even a TCP connection could be made. Another of the host's addresses may do better."""
 
 
 @dataclass
@@ -99,13 +103,16 @@ def get(
     headers: Mapping[str, str],
     options: Options,
     guard: Guard,
+    route: Route,
     most: int,
     deadline: Deadline,
     whole_404: bool,
 ) -> Response:
     began = time.time()
-    attempt.set(Attempt(guard, deadline, urls.host(url), urls.port(url)))
+    attempt.set(Attempt(guard, route, deadline, urls.host(url), urls.port(url)))
     try:
+        if route.error:
+            raise route.error
         raw = send(
             f"{urls.origin(url)}/{url.split('/', 3)[3]}",
             {"User-Agent": options.user_agent, "Accept": "*/*", "Accept-Encoding": "gzip", **headers},
@@ -184,7 +191,7 @@ def _translated(error: BaseException, url: str, deadline: Deadline, options: Opt
     if isinstance(error, ConnectError | ProxyError):
         unknown = isinstance(cause, socket.gaierror) and cause.errno != socket.EAI_AGAIN
         message = f"cannot connect to {route}: {reason}"
-        return FetchError(Code.UNREACHABLE, message, transient=not unknown, unconnected=True)
+        return NoConnectionError(Code.UNREACHABLE, message, transient=not unknown, unconnected=True)
     if deadline.struck or any(isinstance(one, TimeoutError | ReadTimeoutError) for one in causes):
         silent = f"no answer for {options.idle_timeout:g} s; raise --idle-timeout"
         return FetchError(Code.TIMEOUT, _too_slow(options) if deadline.left < 0.05 else silent, transient=True)

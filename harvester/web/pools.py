@@ -17,7 +17,8 @@ from harvester.errors import HarvesterError
 from harvester.forks import delaying_forks, imported
 from harvester.formats import urls
 from harvester.settings import Options
-from harvester.web.connection import PROBE, BlockedError, Connection, TLSConnection, attempt
+from harvester.web.connection import PROBE, Connection, TLSConnection, attempt
+from harvester.web.routes import BlockedError
 
 _HOSTS_KEPT_OPEN = 256
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
@@ -40,9 +41,8 @@ class Pools:
     def send(
         self, url: str, headers: Mapping[str, str], options: Options, timeout: float, body: bytes | None = None
     ) -> urllib3.BaseHTTPResponse:
-        now, proxy = attempt.get(), proxy_for(url)
-        if proxy and not now.guard.allows_unresolved(now.host, now.port):
-            raise BlockedError(now.host)
+        now = attempt.get()
+        proxy = now.route.proxy
         origin, secure = urls.origin(url), url.startswith("https:")
         pool = self._pool(origin, proxy, (options.ca_bundle, options.insecure) if secure else None)
         while True:
@@ -85,20 +85,6 @@ def check_guard() -> None:
         raise HarvesterError(
             f"the address guard does not work with urllib3 {urllib3.__version__}; install the one in constraints.txt"  # type: ignore[attr-defined]
         )
-
-
-def proxy_for(url: str) -> str | None:
-    """The proxy that `http_proxy`, `https_proxy` and `no_proxy` choose."""
-    proxy = _variable(f"{url.partition(':')[0]}_proxy") or _variable("all_proxy")
-    no_proxy = proxy and _variable("no_proxy")
-    if no_proxy and imported("requests.utils").should_bypass_proxies(url, no_proxy=no_proxy):
-        return None
-    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
-
-
-def _variable(name: str) -> str | None:
-    """Read each time, as a program that uses the library may change it. Lower case outranks upper, even if empty."""
-    return os.environ.get(name, os.environ.get(name.upper())) or None
 
 
 def _manager(proxy: str | None, tls: tuple[str, bool] | None) -> urllib3.PoolManager:

@@ -24,6 +24,8 @@ class Trail:
     seconds: float = 0
     cookies: list[list[str]] = field(default_factory=list)
     """Each Set-Cookie line so far, after the address that sent it."""
+    dead_addresses: list[str] = field(default_factory=list)
+    """The IP addresses that this hop could not connect to."""
 
     def follow(self, response: Response, most: int) -> bool:
         """Move on to where the response leads. False if it is no redirect."""
@@ -43,6 +45,7 @@ class Trail:
         del self.cookies[:-_MOST_COOKIES]
         self.url = target
         self.hops += 1
+        self.dead_addresses.clear()
         return True
 
     def cookie_header(self) -> str | None:

@@ -14,8 +14,9 @@ from urllib3.exceptions import ConnectTimeoutError
 from harvester.errors import InputError
 from harvester.model import Code
 from harvester.settings import Options
-from harvester.web.connection import BlockedError, ConnectError, attempt, end_is_unclear
+from harvester.web.connection import attempt, end_is_unclear
 from harvester.web.fetch import FetchError, Send
+from harvester.web.routes import BlockedError, ConnectError
 
 
 def adopt(session: requests.Session, options: Options) -> tuple[Send, Options]:

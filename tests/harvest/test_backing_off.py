@@ -82,14 +82,16 @@ def test_closed_host_keeps_its_entries_and_is_asked_again_when_the_time_is_up(fl
     site.shards(a=later(3600), b=later(3600))
     assert [fleet.harvest(site).urls for _ in range(7)] == [2] * 7
     site.shards(a=urlset("/a"), b=urlset("/b", "/c"))
-    fleet.redis.client.zadd(keys.HOST.format(site.root.removeprefix("http://")), {"closed": 1}, xx=True)
+    slots = keys.SLOTS.format(f"host:{site.root.removeprefix('http://')}")
+    assert fleet.redis.client.set(slots, '{"holders": {}, "closed_until": 1}', xx=True, keepttl=True)
     assert (fleet.harvest(site).state, fleet.pages(site)) == ("complete", ["/a", "/b", "/c"])
 
 
 @pytest.mark.parametrize(("reply", "code"), [(HUNG, "timeout"), (RESET, "connection-lost")], ids=["hung", "reset"])
 def test_ten_silences_end_a_runs_requests_and_the_next_run_tries_again(harvest, loopback, reply, code):
     site = children(loopback(), 100, reply)
-    _, problems = harvest(site, idle_timeout=0.5, retries=1)
+    # One guess only: a late 404 to the other would end the row of silences.
+    _, problems = harvest(site, idle_timeout=0.5, retries=1, path=["/sitemap.xml"])
     assert MOST_SILENCES <= len(asked_children(site)) <= MOST_SILENCES + 2
     assert (len(problems), {problem.code for problem in problems}) == (100, {code})
     assert sum("timeouts or resets in a row" in problem.message for problem in problems) >= 88

@@ -6,11 +6,7 @@ from itertools import pairwise
 import pytest
 
 from tests.rig.servers import until
-from tests.rig.web import Reply, in_turn, index, redirect, urlset
-
-
-def most_at_once(requests):
-    return max(sum(other.began <= one.began < other.ended for other in requests) for one in requests)
+from tests.rig.web import Reply, in_turn, index, most_at_once, redirect, urlset
 
 
 def shortest_gap(requests):
@@ -22,7 +18,7 @@ def sharing(web, host, count):
     return [web.site({"/sitemap.xml": index(*(f"{host.root}/{s}-{n}.xml" for n in range(3)))}) for s in range(count)]
 
 
-@pytest.mark.parametrize("limit", [1, 2, 5])
+@pytest.mark.parametrize("limit", [1, 2, 5, 20])
 def test_per_host_limit_is_reached_and_never_passed(fleet, web, limit):
     def in_company(_request):
         company.wait()

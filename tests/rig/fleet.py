@@ -140,7 +140,7 @@ class Fleet:
         """Keys that only a run under way should have."""
         endings = (":run", ":tasks", ":waiting", ":leased", ":fresh", ":outbox", ":staged", keys.ACTIVE, keys.QUEUE)
         return [
-            key for key in self.all_keys() if key.endswith(endings) or key.startswith(("rq:job:", "harvester:host:"))
+            key for key in self.all_keys() if key.endswith(endings) or key.startswith(("rq:job:", "harvester:slots:"))
         ]
 
 

@@ -63,6 +63,10 @@ def in_turn(*replies):
     return lambda _request: next(turns)
 
 
+def most_at_once(requests):
+    return max(sum(other.began <= one.began < other.ended for other in requests) for one in requests)
+
+
 def _entry(tag, page):
     loc, _, lastmod = page.partition(" ")
     lastmod = lastmod and f"<lastmod>{lastmod}</lastmod>"

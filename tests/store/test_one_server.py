@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvester.crawl.backoff import Rest
+from harvester.crawl.limits import Limit
 from harvester.crawl.records import ROBOTS, Plan, Task
 from harvester.crawl.roots import parse_root
 from harvester.fleet.driver import RedisDriver
@@ -82,7 +83,8 @@ def test_pause_is_in_force_when_its_host_is_left_though_the_connection_was_cut(s
     server = stores[0].queue
     server.patience = 5
     driver = RedisDriver(Lease(Ledger(stores[0], "http://paused.test", "run"), ROBOTS))
-    assert driver.enter_host("http://paused.test", 2, 0) is None
+    limits = [Limit("host:paused.test", 2)]
+    assert driver.enter_host("http://paused.test", limits, 0) is None
     server.call("CLIENT", "KILL", "TYPE", "normal")
     driver.leave_host("http://paused.test", Rest(60), None)
-    assert hosts.Slot(Lease(driver.lease.ledger, "another"), "http://paused.test").enter(2, 0) > 50
+    assert hosts.Slot(Lease(driver.lease.ledger, "another"), "http://paused.test", limits).enter(0) > 50

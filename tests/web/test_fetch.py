@@ -4,7 +4,7 @@ import urllib3
 from harvester.settings import Options
 from harvester.web.fetch import FetchError, Response
 from harvester.web.guard import Guard
-from harvester.web.pools import proxy_for
+from harvester.web.routes import proxy_for
 from harvester.web.transport import Transport
 
 

@@ -158,6 +158,13 @@ function unleased.advance()
   return id == run and advance() or {'over'}
 end
 
+-- A parked task's turn at its host has come.
+function unleased.wake()
+  if id ~= run or holder ~= PARKED then return {'over'} end
+  call('ZADD', LEASED, now, task)
+  return advance()
+end
+
 function unleased.join(owner)
   if id ~= run then return {'over'} end
   local owners = call('HGET', RUN, 'owner')

@@ -102,6 +102,10 @@ class Ledger:
         self.enqueue(reply := self.call("advance"))
         return bool(reply != [b"over"])
 
+    def wake(self, task: str) -> None:
+        """Enqueue a task now, if it is waiting for its host."""
+        self.enqueue(self.call("wake", task=task))
+
     def stop(self) -> None:
         """End the run with no summary. What it has stored is left for the next run to settle."""
         self.call("stop")
