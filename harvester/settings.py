@@ -171,7 +171,9 @@ class Location:
     )
     store: str = option("", "Store", "Another Redis, a cluster or Kvrocks for the sites' data. Needed once.", "URL")
     data_dir: str = option("", "Store", "The embedded server's folder. Default: in your data folder.", "DIR")
-    max_stream_bytes: int | None = option(None, "Store", "Bytes of events kept; remembered. Default: 1 GiB.", "BYTES")
+    max_stream_bytes: int | None = option(
+        None, "Store", "Bytes of events kept; remembered. Default: 1 GiB, or a quarter of maxmemory if less.", "BYTES"
+    )
 
     def __post_init__(self) -> None:
         check(self)

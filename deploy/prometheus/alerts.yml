@@ -74,3 +74,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Group {{ $labels.group }} has lost events that it had not read.
+
+      - alert: HarvesterEventsRefused
+        expr: max by (group) (harvester_group_refused_events) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The receiver of group {{ $labels.group }} has refused events.

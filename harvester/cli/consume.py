@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from harvester import overrides
 from harvester.cli.location import open_store
+from harvester.cli.terminal import say
 from harvester.crawl.roots import parse_root
-from harvester.errors import InputError
+from harvester.errors import InputError, RefusedError
 from harvester.fleet.consume import Consumer, Selection, check_sites
 from harvester.formats.since import SINCE_HELP, Since
 from harvester.model import Op, Reason, Row
@@ -19,7 +20,8 @@ from harvester.settings import Location, option, repeatable
 class GroupOptions:
     group: str = option("", "Events", "The consumer group. A new one starts at the oldest event kept.", "NAME")
     follow: bool = option(False, "Events", "Wait for more events, until stopped.")
-    replay: bool = option(False, "Events", "First send all that is stored as `added`; then go on from now.")
+    replay: bool = option(False, "Events", "Send the unread removals, then all that is stored as `added`.")
+    refused: bool = option(False, "Events", "Send the events that the receiver has refused, in place of unread ones.")
     op: tuple[str, ...] = repeatable("Events", "Only added, changed or removed; the rest is acknowledged.", "OP")
     reason: tuple[str, ...] = repeatable("Events", f"Of `removed` events, only: {', '.join(Reason)}.", "REASON")
     site: tuple[str, ...] = repeatable("Events", "Only this site; the others' events are acknowledged.", "ROOT")
@@ -50,13 +52,20 @@ def _words(name: str, typed: tuple[str, ...], known: Iterable[str]) -> frozenset
     return words
 
 
-def consume(group_options: GroupOptions, location: Location, deliver: Callable[[list[Row]], None]) -> int:
-    """Events are acknowledged when `deliver` returns. Gives the exit status: 1 if the group had missed some."""
-    with open_store(location, standing=group_options.follow) as store:
-        store.wait_out_outages(float("inf") if group_options.follow else 60)
-        check_sites(store, list(map(parse_root, group_options.site)), follow=group_options.follow)
-        consumer = Consumer(store, group_options.group, group_options.selection())
-        with closing(consumer.deliveries(follow=group_options.follow, replay=group_options.replay)) as deliveries:
+Deliver = Callable[[list[Row], Callable[[RefusedError], None]], None]
+"""Hands events to a receiver, and tells its second argument of each one that is refused."""
+
+
+def consume(options: GroupOptions, location: Location, deliver: Deliver) -> int:
+    """Events are acknowledged when `deliver` returns. Gives the exit status: 1 if some were refused."""
+    with open_store(location, standing=options.follow) as store:
+        store.wait_out_outages(float("inf") if options.follow else 60)
+        check_sites(store, list(map(parse_root, options.site)), follow=options.follow)
+        consumer = Consumer(store, options.group, options.selection())
+        deliveries = consumer.deliveries(follow=options.follow, replay=options.replay, refused=options.refused)
+        with closing(deliveries):
             for events in deliveries:
-                deliver(events)
-    return int(consumer.dropped > 0)
+                deliver(events, consumer.refuse)
+    if consumer.set_aside:
+        say(f"Refused, and set aside: {consumer.set_aside:,}. Add --refused to send those events again.")
+    return int(consumer.set_aside > 0)

@@ -177,7 +177,7 @@ class RobotsCopy:
     text: str | None
     failure: tuple[Code, str] | None = None
     at: float = 0
-    """When it was asked for. Format 1 has no time."""
+    """When it was asked for."""
 
     def is_fresh(self, now: float) -> bool:
         """Only then is it obeyed (RFC 9309, 2.4)."""

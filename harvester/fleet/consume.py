@@ -1,4 +1,8 @@
-"""Reads a group's events, at least once each and in order: first any replay, then the stream."""
+"""Reads a group's events, at least once each and in order.
+
+A group that has lost events, or asks for it, is given a replay: what is stored, as `added` events. A replay cannot tell
+of what has gone, so the group's unread removals come before it.
+"""
 
 import hashlib
 import logging
@@ -6,20 +10,25 @@ import time
 import zlib
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from harvester import health
 from harvester.crawl.roots import Site
-from harvester.errors import InputError, LeaseLostError
+from harvester.errors import InputError, LeaseLostError, RefusedError
+from harvester.fleet.refused import RefusedList
 from harvester.formats.batch import MOST, Batch
 from harvester.formats.since import Since
-from harvester.model import Op, Reason, Row, utc
+from harvester.masking import masked
+from harvester.model import Op, Row, utc
 from harvester.store.connect import Store
 from harvester.store.events import stream
-from harvester.store.events.groups import EventBatch, Group, Place, Replay
+from harvester.store.events.groups import EventBatch, Group, Place, Replay, Standing
 from harvester.store.events.relay import recover
 from harvester.store.sites import contents, listing, registry
 
 log = logging.getLogger("harvester")
+
+_RETRIED_AT_ONCE = 100  # refused events may be huge
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,12 @@ class Selection:
         chosen = (not self.ops or op in self.ops) and (not self.sites or site in self.sites)
         chosen = chosen and all(labels.get(name) == value for name, value in self.labels)
         return chosen and zlib.crc32(site.encode()) % self.shards == self.shard % self.shards
+
+    def keeps(self, event: Row) -> bool:
+        """For an event whose batch it `wants`."""
+        if event["op"] == Op.REMOVED:
+            return not self.reasons or event["reason"] in self.reasons
+        return self.since.keeps(event.get("lastmod"))
 
     @property
     def name(self) -> str:
@@ -65,27 +80,42 @@ class Consumer:
     def __init__(self, store: Store, group: str, selection: Selection) -> None:
         self._store, self._selection = store, selection
         self._group = Group(store, group)
-        self.dropped = 0
-        """Events that the group has turned out to have missed."""
+        self.set_aside = 0
+        """The events that it has put on the group's refused list."""
 
-    def deliveries(self, *, follow: bool = False, replay: bool = False) -> Generator[list[Row], None, None]:
-        """Yield lists of events. Asking for the next list acknowledges the last."""
+    def deliveries(
+        self, *, follow: bool = False, replay: bool = False, refused: bool = False
+    ) -> Generator[list[Row], None, None]:
+        """Yield lists of events. Asking for the next list acknowledges the last.
+
+        With `refused`, the group's refused list comes first; and alone, unless `follow` or `replay` asks for more.
+        """
+        is_only_refused = refused and not (follow or replay)
         with self._group as group:
             while True:
                 group.lock(stand_by=follow)
                 recover(self._store)
+                self._refused = RefusedList(group)
                 try:
-                    if self._would_skip_others(follow, replay):
-                        yield from (events for events, *_ in self._stored(Replay(str(time.time_ns() // 10**6))))
+                    if refused:
+                        yield from self._refused_again()
+                        refused = False
+                    if is_only_refused:
                         return
-                    place, under_way = group.open(self._selection.name, replay=replay)
+                    if self._would_skip_others(follow, replay):
+                        for events, _, _ in self._stored(Replay(str(time.time_ns() // 10**6))):
+                            yield from self._hand_out(events)
+                        return
+                    standing = group.open(self._selection.name, replay=replay)
                     replay = False
-                    if under_way:
-                        yield from self._replay(under_way)
-                    yield from self._stream(place, follow)
+                    yield from self._read(standing, follow)
                     return
                 except LeaseLostError:
                     continue  # after an outage or a long pause: go on from wherever the group stands now
+
+    def refuse(self, refusal: RefusedError) -> None:
+        """Note that the receiver will not take an event of the list that was last yielded. May raise `SinkError`."""
+        self._refused.add(refusal)
 
     def _would_skip_others(self, follow: bool, replay: bool) -> bool:
         """Whether this is a replay of some of a wider group's events, which must leave the group where it stands."""
@@ -101,57 +131,96 @@ class Consumer:
             log.warning("group %s was last read with other filters; what these leave out is acknowledged", name)
         return False
 
-    def _stream(self, place: Place, follow: bool) -> Iterator[list[Row]]:
+    def _read(self, standing: Standing, follow: bool) -> Iterator[list[Row]]:
         while True:
-            first, batches = self._group.read(place)
-            if first > place.position:
-                self.dropped += first - place.position
-                message = "group %s missed %d events, which the stream no longer holds; --replay catches up"
-                log.warning(message, self._group.name, first - place.position)
-            elif not batches:
-                if not follow:
-                    return
+            if standing.replay_at is not None:
+                yield from self._up_to_replay(standing.place, standing.replay_at, standing.skips)
+                standing = self._group.begin_replay()
+            if standing.replay:
+                yield from self._replay(standing.replay)
+            missed = yield from self._stream(standing.place, follow)
+            if not missed:
+                return
+            message = "group %s missed %d events that the stream no longer holds; it gets its removals, then a replay"
+            log.warning(message, self._group.name, missed)
+            standing = self._group.catch_up()
+
+    def _stream(self, place: Place, follow: bool) -> Generator[list[Row], None, int]:
+        """Ends at a gap, and gives how many events are missing there. Unless it follows, also at the stream's end."""
+        while True:
+            batches, after = self._group.read(place)
+            missed = after.position - place.position - sum(batch.events for batch in batches)
+            if missed > 0:
+                return missed
+            if batches:
+                yield from self._hand_out([event for batch in batches for event in self._events(batch)])
+                self._group.acknowledge(after)
+                place = after
+            elif follow:
                 stream.wait_for_more(self._store, place.id, 2)
-                continue
-            if events := [event for batch in batches for event in self._events(batch)]:
-                yield events
-            place = Place(batches[-1].id if batches else place.id, first + sum(batch.events for batch in batches))
+            else:
+                return 0
+
+    def _up_to_replay(self, place: Place, replay_at: int, only_removals: bool) -> Iterator[list[Row]]:
+        """Gaps do no harm here, since removals are never missing and the replay makes up for the other events."""
+        if not only_removals:
+            log.warning("the store was restored, so group %s gets a replay after its unread events", self._group.name)
+        while place.position < replay_at:
+            batches, place = self._group.read(place)
+            wanted = (batch for batch in batches if batch.op == Op.REMOVED or not only_removals)
+            yield from self._hand_out([event for batch in wanted for event in self._events(batch)])
             self._group.acknowledge(place)
+            if not batches:
+                return
+
+    def _replay(self, replay: Replay) -> Iterator[list[Row]]:
+        for events, site, digests in self._stored(replay):
+            yield from self._hand_out(events)
+            if digests:
+                self._group.replayed(site, digests)
+        self._group.replayed()
+
+    def _refused_again(self) -> Iterator[list[Row]]:
+        selection, listed = self._selection, self._group.refused()
+        while events := list(islice(listed, _RETRIED_AT_ONCE)):
+            wanted = (event for event in events if selection.wants(event["op"], event["site"], event.get("labels", {})))
+            yield from self._hand_out(list(filter(selection.keeps, wanted)), is_retry=True)
+
+    def _hand_out(self, events: list[Row], *, is_retry: bool = False) -> Iterator[list[Row]]:
+        """Every delivery goes through here, since any event replaces its URL's on the refused list."""
+        if events:
+            self._refused.begin(events, is_retry=is_retry)
+            yield events
+            self.set_aside += self._refused.settle()
 
     def _events(self, batch: EventBatch) -> list[Row]:
-        if not self._selection.wants(batch.op, batch.site, batch.labels):
+        selection = self._selection
+        if not selection.wants(batch.op, batch.site, batch.labels):
             return []
         shared = _shared(batch.op, batch.site, batch.sitemap, batch.seen, batch.labels)
         rows, name = list(Batch.unpack(batch.packed).rows(**shared)), batch.name
         for offset, row in enumerate(rows):
             row["id"] = f"{name}-{offset}"
-        reasons, since = self._selection.reasons, self._selection.since
-        if batch.op == Op.REMOVED:
-            return [row for row in rows if row.setdefault("reason", Reason.UNLISTED.value) in reasons or not reasons]
-        return [row for row in rows if since.keeps(row.get("lastmod"))] if since.lastmod else rows
-
-    def _replay(self, replay: Replay) -> Iterator[list[Row]]:
-        for events, site, digests in self._stored(replay):
-            yield events
-            if digests:
-                self._group.replayed(site, digests)
-        self._group.replayed()
+        if batch.op == Op.REMOVED or selection.since.lastmod:
+            return list(filter(selection.keeps, rows))
+        return rows
 
     def _stored(self, replay: Replay) -> Iterator[tuple[list[Row], str, list[str]]]:
         """What is stored, as lists of `added` events. Each comes with its last site and that site's batches in it."""
         events: list[Row] = []
+        seen = utc(int(replay.name) / 1000)
         for site in listing.names(self._store, starting=replay.site):
             (labels,) = registry.labels(self._store, [site])
             if not self._selection.wants(Op.ADDED, site, labels):
                 continue
             digests = []
-            for sitemap, batch in contents.entries(self._store, site):
+            for sitemap, batch in contents.entries(self._store, site, replicated=True):
                 digest = _digest("\n".join(batch.urls))
                 if site == replay.site and digest in replay.sent:
                     continue
                 digests.append(digest)
                 recent = self._selection.since.entries(batch)
-                for row in recent.rows(**_shared(Op.ADDED.value, site, sitemap, utc(int(replay.name) / 1000), labels)):
+                for row in recent.rows(**_shared(Op.ADDED.value, site, masked(sitemap), seen, labels)):
                     row["id"] = f"replay-{replay.name}-{_digest(site + row['url'])}"
                     events.append(row)
                 if len(events) >= MOST // 2:

@@ -9,7 +9,8 @@ from harvester.crawl.schedule import Backoff, Schedule, next_due
 from harvester.errors import StoreDownError, StoreError, StoreFullError, StoreMovedError
 from harvester.model import State
 from harvester.store.connect import Store
-from harvester.store.events.relay import recover, relay
+from harvester.store.events import stream
+from harvester.store.events.relay import relay
 from harvester.store.runs import active
 from harvester.store.runs.ledger import LEASE_SECONDS, Ledger
 from harvester.store.servers.nodes import remember_nodes
@@ -17,8 +18,6 @@ from harvester.store.sites import contents, registry
 from harvester.store.sites.contents import Ended
 
 log = logging.getLogger("harvester")
-
-_RECOVERY_SECONDS = 3
 
 SCHEDULED = "s"
 """Begins the id of a run whose end sets its site's next."""
@@ -31,7 +30,7 @@ def reconcile(store: Store) -> float:
         with on_its_own(ledger):
             if not ledger.advance():
                 conclude(ledger, contents.ended(store, ledger.site, ledger.run))
-    recover(store, every=_RECOVERY_SECONDS)
+    stream.keep_up(store)
     remember_nodes(store.queue, store.sites)
     health.beat()
     return 0 if ledgers else wait

@@ -1,7 +1,7 @@
 """Removes a site, or one of its start sitemaps, under its lease. A removal that was cut off can be made again."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from harvester.errors import InputError, StoreError, UnreadableRecordError
 from harvester.fleet.driver import RedisDriver
 from harvester.fleet.reconcile import conclude
 from harvester.formats import urls
+from harvester.masking import masked
 from harvester.model import Reason
 from harvester.snapshots import compare
 from harvester.store.connect import Store
@@ -66,6 +67,7 @@ def _seized(store: Store, site: str) -> Iterator[RedisDriver]:
 def _drop_site(driver: RedisDriver, announce: bool) -> None:
     store, site, writer = driver.store, driver.site, driver.writer
     if announce:
+        _withdraw_expired(driver)
         writer.drop_records()  # so that a run after a removal that was cut off reads every sitemap anew
         with suppress(UnreadableRecordError):
             held = contents.of(store, site)
@@ -76,7 +78,6 @@ def _drop_site(driver: RedisDriver, announce: bool) -> None:
         for batch in contents.bare_urls(store, site):  # none are left, unless batches were lost
             writer.withdraw(site, batch, [Reason.WITHDRAWN] * len(batch))
     writer.drop_site()
-    writer.relay()
     registry.forget(store, site)
 
 
@@ -98,6 +99,10 @@ def _drop_sitemaps(
     dropped = {ref.digest: ref for ref in stored if ref.sitemap in dead and ref.digest not in shared}
     kept = [ref for ref in stored if ref.digest not in dropped]
 
+    if announce:
+        _withdraw_expired(driver, dead)
+    writer.forget_expired(dead)
+
     # If this is cut off, the records still lead to the same sitemaps, and a run would read those anew.
     writer.rewrite_records({sitemap: records[sitemap].but(batches=[], validators=None) for sitemap in dead})
     for ref, mask in compare.differences(list(dropped.values()), kept, [], driver.load).unlisted.items():
@@ -107,6 +112,23 @@ def _drop_sitemaps(
         writer.relay()
     settled = [shared.get(r.digest, r) if r.sitemap in dead else r for r in held.settled if r.digest not in dropped]
     registry.recount(driver.store, driver.site, writer.drop_sitemaps(settled, after, dead, set(dropped)))
+
+
+def _withdraw_expired(driver: RedisDriver, feeds: Collection[str] | None = None) -> None:
+    """Consumers keep a page that has only left a feed, so they must hear of it when its site or its feed goes."""
+    shown = None if feeds is None else set(map(masked, feeds))
+    withdrawn: set[str] = set()
+    for feed, batch in contents.expired(driver.store, driver.site):
+        if shown is not None and feed not in shown:
+            continue
+        is_listed_again = contents.has(driver.store, driver.site, batch.urls)
+        batch = batch.select(
+            not (listed or url in withdrawn) for url, listed in zip(batch.urls, is_listed_again, strict=True)
+        )
+        if batch:
+            withdrawn.update(batch.urls)
+            driver.writer.withdraw_expired(feed, batch)
+            driver.writer.relay()
 
 
 def other_starts(starts: Sequence[str], sitemap: str) -> list[str]:

@@ -35,4 +35,7 @@ def concerns(vitals: Vitals) -> Iterator[Concern]:
         yield Concern("Redis is nearly full. Raise its maxmemory, or remove sites.")
     for lag in fleet.groups:
         if lag.dropped:
-            yield Concern(f"Group {lag.group} has lost events that it had not read. `--replay` catches up.", "bad")
+            yield Concern(f"Group {lag.group} has lost events that it had not read. Its next read is a replay.", "bad")
+        if lag.refused:
+            advice = "Once its receiver can take them, run its `feed` with `--refused`."
+            yield Concern(f"Group {lag.group} has events that were refused. {advice}", "bad")

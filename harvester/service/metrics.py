@@ -93,6 +93,8 @@ def _gauges(vitals: Vitals) -> Iterator[Metric]:
     unread, dropped = {g.group: g.unread for g in fleet.groups}, {g.group: g.dropped for g in fleet.groups}
     yield _gauges_by("group", "group_lag_events", "Events that a consumer group has yet to acknowledge.", unread)
     yield _gauges_by("group", "group_dropped_events", "Events that left the stream before a group read them.", dropped)
+    refused = {lag.group: lag.refused for lag in fleet.groups}
+    yield _gauges_by("group", "group_refused_events", "Events that a group's receiver refused, set aside.", refused)
 
     used = {role: memory.used for role, memory in vitals.memory.items()}
     most = {role: memory.most for role, memory in vitals.memory.items()}

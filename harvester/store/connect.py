@@ -12,8 +12,7 @@ from harvester.store.servers.nodes import remember_nodes, remembered_nodes
 from harvester.store.servers.script import Script
 from harvester.store.servers.server import Arg, Pending, Server
 
-FORMAT = 2
-"""Format 1 is read as it is, but a release of that format cannot read what this one writes."""
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,6 @@ class Store:
     """That other server's URL."""
     url: str = field(default="", repr=False)
     """The queue server's, which is all that a worker needs."""
-    outdated: list[Server] = field(default_factory=list, repr=False, compare=False)
-    """The servers that are still marked with an earlier format."""
     uncounted: SimpleQueue[dict[str, float]] = field(default_factory=SimpleQueue, repr=False, compare=False)
     """What this process has yet to add to the fleet's counters."""
 
@@ -55,13 +52,12 @@ class Store:
         for server, found in formats.items():
             if not found:
                 server.call("SETNX", keys.FORMAT, FORMAT)
-        return cls(queue, sites, at, outdated=[server for server, found in formats.items() if 0 < found < FORMAT])
+        store = cls(queue, sites, at)
+        if any(0 < found < FORMAT for found in formats.values()):
+            from harvester.store import migrations  # which imports this module
 
-    def upgrade(self) -> None:
-        """Before any work on a run. Until then the earlier release can still use the store."""
-        for server in self.outdated:
-            server.call("SET", keys.FORMAT, FORMAT)
-        self.outdated.clear()
+            migrations.upgrade(store)
+        return store
 
     @property
     def servers(self) -> dict[str, Server]:
@@ -114,7 +110,7 @@ def _format(server: Server) -> int:
     if not server.is_kvrocks and [int(number) for number in version.split(".")[:2] if number.isdigit()] < [6, 2]:
         raise StoreError(f"Redis at {server.name} is version {version}; Harvester needs 6.2 or later")
     found = server.call("GET", keys.FORMAT)
-    if found not in (None, b"1", b"%d" % FORMAT):
+    if found and not (found.isdigit() and 0 < int(found) <= FORMAT):
         theirs = found[:20].decode(errors="replace")
         raise StoreError(
             f"{server.name} holds storage format {theirs}, newer than this release's {FORMAT}; upgrade Harvester"

@@ -2,6 +2,7 @@
 
 FORMAT = "harvester:format"  # public: the storage format
 CHANGES = "harvester:changes"  # public: the stream of events
+MISSED = "harvester:missed"  # removals that have left the stream, until every group has read them
 STORE = "harvester:store"  # the URL of --store
 STORE_NODES = "harvester:store:nodes"  # if that is a cluster: its nodes' addresses, under the URL without its password
 SITES = "harvester:sites"  # every site, by name
@@ -21,6 +22,7 @@ BACKLOG = "harvester:backlog"  # the tasks that they have left
 RELAYED = "harvester:relayed"  # each site's last sequence number in the stream
 RECENT = "harvester:recent"  # on the sites' server: the sites that have a `sent`
 REPLICAS = "harvester:replicas"  # on each server: how many replicas each of its primaries waits for
+MIGRATING = "harvester:migrating"  # the lock of a migration under way
 RESTORING = "harvester:restoring"  # a restore under way
 HOLDERS = "harvester:holders"  # the sites that have stored URLs of another origin than their own
 TOTALS = "harvester:totals"  # sums over all sites
@@ -38,7 +40,8 @@ SLOTS = "harvester:slots:{}"  # of a host, a domain or an address; with ":line" 
 SILENCES = "harvester:silences:{}"  # its timeouts in a row
 GROUP = "harvester:group:{}"  # its place in the stream
 GROUP_LOCK = "harvester:group:{}:lock"
-GROUP_SENT = "harvester:group:{}:sent"
+GROUP_SENT = "harvester:group:{}:sent"  # the batches of one site that its replay has sent
+GROUP_REFUSED = "harvester:group:{}:refused"  # by URL, the events that its receiver refused
 WATCHER = "harvester:watcher:{}"  # a command that waits for runs
 WORKER = "rq:worker:{}"
 STATE = "harvester:state:{}"  # its sites
@@ -56,6 +59,8 @@ def site(name: str, part: str = "") -> str:
     run, tasks, waiting, leased  the ledger
     staged                       the `changed` events that wait for the ledger to close
     outbox, sent                 events not yet relayed; with --store, those relayed lately
+    expired                      the pages that its feeds have dropped, which consumers still hold
+    absent                       during a restore, the URLs that its batches list but its events have removed
     runs, visited                the summaries of the last ten sweeps, and visits
     """
     return f"harvester:{{{name}}}:{part}"

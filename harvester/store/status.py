@@ -70,10 +70,10 @@ def schedule_delay(store: Store) -> float:
 
 def memory(store: Store) -> dict[str, Memory]:
     """By the server's role. A user who is denied INFO gets none."""
-    return {role: found for role, server in store.servers.items() if (found := _memory(server))}
+    return {role: found for role, server in store.servers.items() if (found := memory_of(server))}
 
 
-def _memory(server: Server) -> Memory | None:
+def memory_of(server: Server) -> Memory | None:
     """Of a cluster, that of its fullest primary."""
     client, nodes = server.client, [server]
     if server.is_kvrocks:  # its limit is its disk

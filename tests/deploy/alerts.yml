@@ -141,6 +141,7 @@ tests:
       - {series: 'harvester_group_lag_events{group="slow"}', values: 100+100x40}
       - {series: 'harvester_group_lag_events{group="stopped"}', values: 7x40}
       - {series: 'harvester_group_dropped_events{group="slow"}', values: 0x29 50x10}
+      - {series: 'harvester_group_refused_events{group="idle"}', values: 0x29 1x10}
     alert_rule_test:
       - alertname: HarvesterConsumerBehind
         eval_time: 40m
@@ -155,3 +156,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, group: slow}
             exp_annotations: {summary: Group slow has lost events that it had not read.}
+      - {alertname: HarvesterEventsRefused, eval_time: 29m}
+      - alertname: HarvesterEventsRefused
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, group: idle}
+            exp_annotations: {summary: The receiver of group idle has refused events.}

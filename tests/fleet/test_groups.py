@@ -1,4 +1,7 @@
 import json
+import os
+import random
+import socket
 import subprocess
 
 import pytest
@@ -7,8 +10,12 @@ import zstandard
 
 from harvester import Client, InputError
 from harvester.fleet.consume import Consumer, Selection
-from tests.rig.events import Events
+from harvester.fleet.remove import remove_site
+from harvester.store import keys
+from harvester.store.events import stream
+from tests.rig.events import Events, applied, stored
 from tests.rig.fleet import HARVESTER, kill, rows
+from tests.rig.servers import until
 from tests.rig.web import urlset
 
 
@@ -94,27 +101,112 @@ def test_what_is_filtered_out_is_acknowledged(fleet, web):
     assert set(lags(fleet).values()) == {(0, 0)}
 
 
-def test_stream_is_bounded_and_a_group_is_told_what_it_missed(fleet, web):
-    assert changes(fleet, "late", "--max-stream-bytes", 20_000) == []
-    fleet.harvest_all([large(web, 1000) for _ in range(20)])
+def test_group_that_loses_events_gets_its_removals_and_then_a_replay(fleet, web):
+    early, leaving = (web.site().shards(a=urlset("/a 2026-01-01", "/b", "/back")) for _ in range(2))
+    fleet.harvest_all([early, leaving])
+    held = applied(changes(fleet, "late", "--max-stream-bytes", 20_000))
+    fleet.harvest(early.shards(a=urlset("/a 2026-02-02")))
+    fleet.harvest(early.shards(a=urlset("/a 2026-02-02", "/back")))
+    remove_site(fleet.store, leaving.root, announce=True)
+    fleet.harvest_all(others := [large(web, 1000) for _ in range(20)])
     assert fleet.redis.client.memory_usage("harvester:changes", samples=0) < 30_000
     unread, dropped = lags(fleet)["late"]
-    assert unread and dropped and unread + dropped == 20_000
+    assert unread and dropped and unread + dropped == 20_007
+
     late = fleet.command("changes", "--group", "late")
-    assert (late.returncode, len(rows(late.stdout))) == (1, unread)
-    assert f"missed {dropped} events" in late.stderr and "--replay" in late.stderr
-    new = fleet.command("changes", "--group", "new")
-    assert (new.returncode, new.stdout) == (1, late.stdout)
-    assert f"missed {dropped} events" in new.stderr and "--replay" in new.stderr
-    caught_up = fleet.command("changes", "--group", "newer", "--replay")
-    assert (caught_up.returncode, caught_up.stderr, len(rows(caught_up.stdout))) == (0, "", 20_000)
+    assert (late.returncode, "missed" in late.stderr, "replay" in late.stderr) == (0, True, True)
+    assert [event["op"] for event in rows(late.stdout)] == ["removed"] * 5 + ["added"] * 20_002
+    assert applied(rows(late.stdout), held) == stored(fleet, early, *others)
+    assert lags(fleet) == {"late": (0, 0)} and not fleet.redis.client.exists(keys.MISSED)
+    assert applied(Events(fleet, "new").read()) == held
+
+
+def test_replay_delivers_the_unread_removals_even_if_it_is_interrupted(fleet, web):
+    site = web.site().shards(a=urlset(*(f"/{n}" for n in range(9000))))
+    fleet.harvest(site)
+    held = applied(Events(fleet, "g").read())
+    fleet.harvest(site.shards(a=urlset(*(f"/{n}" for n in range(4500, 9500)))))
+    deliveries = Consumer(fleet.store, "g", Selection()).deliveries(replay=True)
+    applied(next(deliveries), held)
+    next(deliveries)
+    deliveries.close()
+    rest = Events(fleet, "g").read()
+    assert applied(rest, held) == stored(fleet, site)
+    assert all(event["id"].startswith("replay-") for event in rest if event["op"] == "added")
+
+
+def test_stream_takes_a_quarter_of_maxmemory_and_only_its_unread_events_when_memory_is_short(fleet, web):
+    client = fleet.redis.client
+
+    def stream_under(maxmemory):
+        client.config_set("maxmemory", maxmemory)
+        client.hdel(keys.TOTALS, "upkeep")
+        stream.keep_up(fleet.store)
+        until(lambda: client.hget(keys.TOTALS, "maxmemory") == str(maxmemory))
+        return int(client.hget(keys.TOTALS, "stream_bytes"))
+
+    site = web.site({"/sitemap.xml": urlset(*(f"/{random.Random(n).randbytes(900).hex()}" for n in range(1000)))})
+    for _ in range(8):
+        fleet.harvest(site)
+        remove_site(fleet.store, site.root, announce=False)
+    whole = stream_under(10**9)
+    assert whole > 7_000_000
+    assert 0 < stream_under(20_000_000) <= 5_000_000
+
+    Events(fleet, "g").read()
+    fleet.harvest(small := web.site().shards(a=urlset("/a")))
+    assert stream_under(20_000_000) > 1_000_000
+    client.config_set("maxmemory", 0)
+    client.set("ballast", "x" * 16_000_000)
+    assert stream_under(20_000_000) < 1000
+    assert [event["site"] for event in Events(fleet, "g").read()] == [small.root]
+
+
+def test_site_that_leaves_withdraws_the_pages_that_had_only_left_its_feeds(fleet, web):
+    def feed(*numbers):
+        return f"<rss><channel>{''.join(f'<item><link>ROOT/{n}</link></item>' for n in numbers)}</channel></rss>"
+
+    site = web.site({"/one": feed(1, 2, 3), "/two": feed(7, 8)})
+    starts = [site.root + "/one", site.root + "/two"]
+    for one, two in [((1, 2, 3), (7, 8)), ((3, 4), (8,)), ((1, 2), (8,)), ((2, 5), (8,))]:
+        site.files |= {"/one": feed(*one), "/two": feed(*two)}
+        fleet.harvest(*starts)
+    events = Events(fleet, "g")
+    assert {event["reason"] for event in events.read() if event["op"] == "removed"} == {"expired"}
+    for root, withdrawn in [(starts[1], ["/7", "/8"]), (site.root, ["/1", "/2", "/3", "/4", "/5"])]:
+        fleet.command("remove", root, "--announce")
+        got = events.read()
+        assert (site.paths(one["url"] for one in got), {one["reason"] for one in got}) == (withdrawn, {"withdrawn"})
+    assert not [key for key in fleet.all_keys() if site.root in key]
+
+
+def test_no_event_shows_a_secret_in_its_sitemaps_address(fleet, web):
+    site = web.site({"/map.xml?token=S3CRET": urlset("/a 2026-01-01", "/b")})
+    fleet.harvest(f"{site.root}/map.xml?token=S3CRET")
+    site.files["/map.xml?token=S3CRET"] = urlset("/a 2026-02-02", "/c")
+    fleet.harvest(f"{site.root}/map.xml?token=S3CRET")
+    events = Events(fleet, "g").read() + Events(fleet, "g").read(replay=True)
+    raw = [fields[b"sitemap"].decode() for _, fields in fleet.store.queue.call("XRANGE", keys.CHANGES, "-", "+")]
+    assert len(events) == 7 and {*raw, *(event["sitemap"] for event in events)} == {f"{site.root}/map.xml?token=***"}
+
+
+@pytest.mark.parametrize("channel", [os.pipe, lambda: [end.detach() for end in socket.socketpair()]])
+def test_events_that_a_reader_leaves_in_its_pipe_stay_unread(fleet, web, channel):
+    fleet.harvest(large(web, 20))
+    for taken, status, left in [(100, 2, 20), (1 << 16, 0, 0)]:
+        reading, writing = channel()
+        process = fleet.spawn(HARVESTER, "changes", "--group", "g", stdout=writing)
+        os.close(writing)
+        os.read(reading, taken)
+        os.close(reading)
+        assert (process.wait(), lags(fleet)["g"]) == (status, (left, 0))
 
 
 @pytest.mark.parametrize("trim", [("XTRIM", "MAXLEN", 0), ("XTRIM", "MAXLEN", 2), ("DEL",)])
 def test_stream_that_another_program_has_trimmed_fills_to_its_bound_again(fleet, web, trim):
     changes(fleet, "g", "--max-stream-bytes", 20_000)
     fleet.harvest_all([large(web, 1000) for _ in range(20)])
-    assert len(changes(fleet, "g")) < 20_000
+    assert len(changes(fleet, "g")) == 20_000
     fleet.redis.client.execute_command(trim[0], "harvester:changes", *trim[1:])
     fleet.harvest_all([large(web, 1000) for _ in range(4)])
     later = fleet.command("changes", "--group", "g")
@@ -137,7 +229,11 @@ def test_replay_moves_a_group_that_has_always_had_that_filter(fleet, web):
     fleet.harvest(one)
     changes(fleet, "g", "--site", one.root)
     fleet.harvest_all([one.shards(a=urlset("/b")), other])
-    assert [event["url"] for event in changes(fleet, "g", "--site", one.root, "--replay")] == [f"{one.root}/b"]
+    replayed = changes(fleet, "g", "--site", one.root, "--replay")
+    assert [(event["op"], event["url"]) for event in replayed] == [
+        ("removed", f"{one.root}/a"),
+        ("added", f"{one.root}/b"),
+    ]
     assert lags(fleet) == {"g": (0, 0)}
 
 

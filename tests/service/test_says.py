@@ -20,7 +20,7 @@ from tests.rig.servers import cluster, until
 from tests.rig.web import urlset
 from tests.service.programs import serve
 from tests.upgrade.dump import load
-from tests.upgrade.test_released_store import RELEASED
+from tests.upgrade.test_released_store import RELEASES
 
 NO_SUCH_HOST = """
 import os, socket
@@ -119,8 +119,7 @@ def test_sites_on_a_cluster(fleet, web):
 
 
 def test_the_problems_of_a_released_store_are_counted_once_it_is_upgraded(fleet):
-    load(fleet, RELEASED["store"], 0)
-    code = RELEASED["answers"]["sites"]["failed"]["problems"][0]["code"]
-    assert f"failed {code}" in says(fleet)
-    fleet.redis.client.set(keys.FORMAT, 2)
-    assert f"{code} 1 site" in says(fleet)
+    load(fleet, RELEASES["9f75b89"]["store"], 0)
+    code = RELEASES["9f75b89"]["answers"]["sites"]["failed"]["problems"][0]["code"]
+    Store.connect(fleet.redis.url)
+    assert f"failed {code}" in (said := says(fleet)) and f"{code} 1 site" in said

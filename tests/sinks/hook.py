@@ -32,7 +32,7 @@ class Post(NamedTuple):
 
 
 class Hook(ThreadingHTTPServer):
-    """Gives `answers` in turn, and then 204. One is a status, a status with headers, or a function of the handler."""
+    """Gives `answers`, then the `usual`. One is a status, with or without headers, or a function of the handler."""
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", free_port()), _Handler)
@@ -40,6 +40,7 @@ class Hook(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.answers, self.posts = [], []
+        self.usual = lambda _post: 204
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     @property
@@ -61,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.posts.append(Post(self.path, dict(self.headers), body, time.monotonic()))
-        answer = self.server.answers.pop(0) if self.server.answers else 204
+        answer = self.server.answers.pop(0) if self.server.answers else self.server.usual(self.server.posts[-1])
         if callable(answer):
             self.close_connection = True
             return answer(self)

@@ -7,7 +7,8 @@ import pytest
 
 from harvester.store import keys
 from harvester.store.backup import file, load, save
-from tests.rig.events import Events
+from harvester.store.events import stream
+from tests.rig.events import Events, applied, stored
 from tests.rig.fleet import HARVESTER, Fleet, rows
 from tests.rig.servers import until
 from tests.rig.web import Reply, urlset
@@ -45,7 +46,7 @@ def saved(web, tmp_path_factory):
 def test_restored_store_answers_as_the_first_did(new_fleet, saved, store):
     (path, sites, answers, unread), fleet = saved, new_fleet(store=store)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert fleet.command("restore", path).stderr == "Restored 2 sites with 4 URLs.\n"
+    assert fleet.command("restore", path, "--no-replay").stderr == "Restored 2 sites with 4 URLs.\n"
     assert said(fleet, sites) == answers
     assert Events(fleet, "part-way").read() == unread != []
     assert "not empty" in fleet.command("restore", path).stderr
@@ -72,7 +73,7 @@ def test_restore_that_was_cut_off_can_be_run_again(new_fleet, saved):
         with pytest.raises(KeyboardInterrupt):
             load.restore(fleet.store, iter([file.read(path), cut(items)]).__next__)
         assert fleet.redis.client.hexists(keys.PAUSED, "")
-    assert fleet.command("restore", path).returncode == 0
+    assert fleet.command("restore", path, "--no-replay").returncode == 0
     assert (said(fleet, sites), Events(fleet, "part-way").read()) == (answers, unread)
 
 
@@ -120,3 +121,40 @@ def test_backup_during_a_harvest_has_each_site_and_its_events_as_at_one_moment(n
         0,
         second.pages(site),
     )
+
+
+def test_consumer_that_has_read_on_since_the_backup_ends_up_equal_to_the_restored_store(new_fleet, web, tmp_path):
+    first, second, path = new_fleet(), new_fleet(), tmp_path / "file"
+    first.worker()
+    first.harvest(site := web.site().shards(a=urlset("/a 2026-01-01", "/b", "/c")))
+    held = applied(Events(first, "g").read())
+    first.harvest(site.shards(a=urlset("/a 2026-01-01", "/b", "/unread")))
+    file.write(path, save.items(first.store))
+    first.harvest(site.shards(a=urlset("/a 2026-02-02")))
+    unread = Events(first, "g").read()
+    applied(unread, held)
+
+    load.restore(second.store, lambda: file.read(path))
+    second.worker()
+    second.harvest(site.shards(a=urlset("/a 2026-01-01", "/b")))
+    events = Events(second, "g").read()
+    assert events[:2] == unread[:2] and applied(events, held) == stored(second, site)
+
+
+def test_removals_that_leave_the_stream_while_it_is_saved_are_restored(new_fleet, web, tmp_path):
+    first, second, path = new_fleet(), new_fleet(), tmp_path / "file"
+    first.worker()
+    sites = [web.site().shards(a=urlset("/a", "/b")) for _ in range(40)]
+    first.harvest_all(sites)
+    held = applied(Events(first, "g").read())
+    first.harvest_all([site.shards(a=urlset("/a")) for site in sites])
+
+    def overtaken():
+        for item in save.items(first.store):
+            yield item
+            if isinstance(item, file.SavedEvents):
+                stream.bound(first.store, 2000)
+
+    file.write(path, overtaken())
+    load.restore(second.store, lambda: file.read(path), replay=False)
+    assert applied(Events(second, "g").read(), held) == stored(second, *sites) == applied(Events(second, "new").read())

@@ -68,10 +68,10 @@ def test_sites_on_a_cluster_with_a_password_and_workers_that_know_only_the_queue
 
 def test_newer_format_is_refused_and_left_untouched(site):
     with Redis() as server:
-        server.client.set("harvester:format", 3)
+        server.client.set("harvester:format", 4)
         for command in (["harvest", site.root], ["add", site.root], ["worker"], ["changes", "--group", "g"]):
             done = harvester(*command, "--redis", server.url)
-            assert done.returncode == 2 and "format 3" in done.stderr
+            assert done.returncode == 2 and "format 4" in done.stderr
         assert server.client.keys() == ["harvester:format"]
 
 

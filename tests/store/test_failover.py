@@ -16,7 +16,7 @@ from harvester.formats.batch import Batch
 from harvester.model import Reason
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.events import relay
+from harvester.store.events import relay, stream
 from harvester.store.events.groups import Group, Place
 from harvester.store.runs.ledger import Lease
 from harvester.store.servers import replicas
@@ -107,7 +107,7 @@ def test_consumer_that_never_saw_the_replica_waits_for_it_too(new_fleet, web, mo
     fleet.harvest(site)
     with Group(Store.connect(fleet.redis.url), "g") as group:
         group.lock(stand_by=True)
-        reader = threading.Thread(target=lambda: got.extend(group.read(Place(b"0-0", 0))[1]))
+        reader = threading.Thread(target=lambda: got.extend(group.read(Place(b"0-0", 0))[0]))
         reader.start()
         reader.join(3)
         assert got == []
@@ -197,7 +197,7 @@ def test_queue_server_that_loses_its_last_writes_loses_no_event(new_fleet, web, 
     fleet.redis.kill()
     fleet.redis.start()
     if then == "another run":
-        fleet.redis.client.hset(keys.TOTALS, "recovery", 10**14)  # so that only the run's own relay can notice
+        fleet.redis.client.hset(keys.TOTALS, "upkeep", 10**14)  # so that only the run's own relay can notice
         fleet.harvest(site.shards(one=urlset("/a 2026-02-02", "/b")))
     after = rows(fleet.command("changes", "--group", "late").stdout)
     for root in (site.root, gone.root):
@@ -224,3 +224,48 @@ def test_finish_that_has_lost_a_write_cannot_close(new_fleet):
     fleet.store.sites.call("HDEL", keys.site(site, "run"), f"step {lease.token}")
     with pytest.raises(LeaseLostError):
         writer.withdraw(site, batch, None)
+
+
+@pytest.mark.parametrize("undone", ["the move", "the change too"])
+def test_failover_amid_a_relay_on_one_server_leaves_the_stream_equal_to_the_set(new_fleet, monkeypatch, undone):
+    """The server goes back to an earlier state at the worst moment: when its reply to a relay's call has arrived."""
+    fleet, site = new_fleet(store=""), "http://a.test"
+    client, outbox, calls = fleet.redis.client, keys.site(site, "outbox"), []
+    fleet.store.wait_out_outages(30)
+    packed = Batch({"url": [f"{site}/a"]}).pack()
+    client.save()
+    for sequence in range(1, 21):
+        client.xadd(outbox, {"op": "added", "sitemap": "", "count": 1, "skip": "", "entries": packed}, f"{sequence}-0")
+    if undone == "the move":
+        client.save()
+
+    def run_and_fail_over(store, *args, run=Store.run, **options):
+        reply = run(store, *args, **options)
+        calls.append(args)
+        if len(calls) == (2 if undone == "the move" else 1):
+            fleet.redis.kill()
+            fleet.redis.start()
+        return reply
+
+    monkeypatch.setattr(Store, "run", run_and_fail_over)
+    relay.relay(fleet.store, site)
+    published = [
+        int(fields[b"batch"].partition(b"-")[2]) for _, fields in stream.entries(fleet.store.queue, keys.CHANGES)
+    ]
+    assert published == (list(range(1, 21)) if undone == "the move" else [])
+
+
+def test_replay_gives_no_page_that_the_stores_replica_lacks(new_fleet, web):
+    fleet, site, got = new_fleet(store="redis"), web.site({"/sitemap.xml": urlset("/a")}), []
+    fleet.command("harvest", site.root, "--workers", 1)
+    with replica_of(fleet.nodes[0]) as replica:
+        in_step(fleet.nodes[0])
+        assert len(Events(fleet, "g").read(replay=True)) == 1
+        replica.process.send_signal(signal.SIGSTOP)
+        reader = threading.Thread(target=lambda: got.extend(Events(fleet, "g").read(replay=True)))
+        reader.start()
+        reader.join(1)
+        assert got == []
+        replica.process.send_signal(signal.SIGCONT)
+        reader.join()
+    assert len(got) == 1

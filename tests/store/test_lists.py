@@ -12,10 +12,6 @@ from harvester.store.runs.ledger import Ledger
 from harvester.store.sites import listing, registry, search
 from harvester.store.sites.contents import Ended
 from harvester.store.sites.listing import Shelf
-from tests.rig.fleet import rows
-from tests.upgrade.dump import load
-from tests.upgrade.sites import root
-from tests.upgrade.test_released_store import RELEASED
 
 
 @pytest.fixture
@@ -104,22 +100,3 @@ def test_the_names_of_removed_sites_do_not_pile_up(store, monkeypatch):
     assert store.queue.call("GET", keys.NAMES) == b"stays.test\n"
     registry.forget(store, "https://stays.test")
     assert not listing.index_more(store) and not store.queue.call("EXISTS", keys.NAMES, keys.PROBLEMS)
-
-
-def test_a_released_store_is_listed_at_once_and_indexed_when_it_is_upgraded(new_fleet, monkeypatch):
-    monkeypatch.setattr(listing, "_PAGE", 4)
-    monkeypatch.setattr(search, "_FEW", 1)
-    fleet = new_fleet()
-    load(fleet, RELEASED["store"], 0)
-    store, lines = fleet.store, fleet.redis.client.hgetall(keys.LAST)
-    (failed,) = rows(fleet.command("status", "--state", "failed", "--json").stdout)
-    assert failed["problem"] == RELEASED["answers"]["sites"]["failed"]["problems"][0]["code"]
-    assert found(store, "halved") == [root("halved")]
-    assert not listing.index_more(store) and fleet.redis.client.hgetall(keys.LAST) == lines
-
-    fleet.redis.client.set(keys.FORMAT, 2)
-    while listing.index_more(store):
-        pass
-    assert len(fleet.redis.client.get(keys.NAMES).split()) == Shelf.of(store).count()
-    assert found(store, "halved") == [root("halved")]
-    assert root("failed") in found(store, "", problem=failed["problem"])

@@ -1,13 +1,25 @@
 """A store's keys as JSON, by type and value, so that any version of Redis or Valkey can load them."""
 
+import gzip
+import json
 import time
 from pathlib import Path
 
 import redis
 
-FIXTURE = Path(__file__).with_name("9f75b89.json.gz")
-
 _EPOCH_MS = 1e12  # a smaller score is an order, not a time
+
+
+def fixture_path(name):
+    return Path(__file__).with_name(f"{name}.json.gz")
+
+
+def fixture(name):
+    return json.loads(gzip.decompress(fixture_path(name).read_bytes()))
+
+
+def write_fixture(name, value):
+    fixture_path(name).write_bytes(gzip.compress(json.dumps(value).encode()))
 
 
 def dump(url):
@@ -36,6 +48,8 @@ def load(fleet, dumped, age):
                 client.expire(key, 2)
             if key.endswith("}:run"):
                 client.hincrby(key, "began", shift * 1000)
+            if key.endswith("}:meta") and client.hexists(key, "sweep_due"):
+                client.hincrby(key, "sweep_due", shift * 1000)
         if fleet.nodes:
             queue.set("harvester:store", fleet.nodes[0].url)
             sites.set("harvester:format", queue.get("harvester:format"))

@@ -1,4 +1,4 @@
-"""The made-up sites of the released store. `record.py` and the tests serve the same ones."""
+"""The made-up sites of the released stores. `record.py` and the tests serve the same ones."""
 
 from tests.rig.web import XMLNS, index, redirect, urlset
 
@@ -9,6 +9,8 @@ xmlns:image="http://www.google.com/schemas/sitemap-image/1.1"><url><loc>ROOT/caf
 <lastmod>2026-01-02T03:04:05+01:00</lastmod><changefreq>daily</changefreq><priority>0.8</priority>
 <x:link rel="alternate" hreflang="de" href="ROOT/de"/><image:image><image:loc>ROOT/a.png</image:loc></image:image>
 </url></urlset>"""
+FORMATS = {"9f75b89": 1, "431ba89": 2}
+TOKEN_ROOT = "http://token.test/map.xml?token=S3CRET"
 CDN = "http://cdn.first-run.test"
 BULK = [f"/old/{number}" for number in range(700)]
 REST = [f"/kept/{number}" for number in range(400)]
@@ -57,6 +59,33 @@ NOW = AT_FIRST | {
     "queued-finish": {"/map.xml": urlset("/a")},
 }
 """What each serves when the store is dumped, but for the faults that `record.py` puts in."""
+
+
+def _feed(*paths):
+    items = "".join(f"<item><link>ROOT{path}</link></item>" for path in paths)
+    return {"/robots.txt": "Sitemap: ROOT/rss", "/rss": f'<rss version="2.0"><channel>{items}</channel></rss>'}
+
+
+SECOND = {
+    "visited": (
+        _shards(
+            one=urlset("/same 2026-01-01", "/told 2026-01-01", "/gone", "/moved 2026-01-01"),
+            two=urlset("/back 2026-03-03"),
+        ),
+        _shards(
+            one=urlset("/same 2026-01-01", "/told 2026-02-02", "/new 2026-02-02"),
+            two=urlset("/back 2026-01-01", "/moved 2026-02-02"),
+        ),
+    ),
+    "news": (_feed("/old", "/kept"), _feed("/kept", "/new")),
+    "paused": (_one("/a"),) * 2,
+    "token": ({"/map.xml?token=S3CRET": urlset("/a")},) * 2,
+}
+"""The sites that only the store of format 2 has: what each served at first, and what it serves now."""
+
+
+def second_sites(web, edition):
+    return {name: web.site(editions[edition], root(name)) for name, editions in SECOND.items()}
 
 
 def serve(web, files):

@@ -4,17 +4,16 @@ To write the fixture, with that commit installed elsewhere:
 python -m tests.upgrade.test_corrected_reading PATH/TO/.venv/bin/harvester
 """
 
-import gzip
-import json
 import sys
 
+from harvester.store.connect import Store
 from tests.rig.fleet import Fleet, rows
 from tests.rig.web import Reply, Web, index, urlset
 from tests.upgrade import dump
 from tests.upgrade.record import Release
 from tests.upgrade.sites import root, serve
 
-FIXTURE = dump.FIXTURE.with_name("9f75b89-misread.json.gz")
+FIXTURE = "9f75b89-misread"
 KEPT = "/kept 2026-01-01"
 SITES = {
     "sound": {"/sitemap.xml": index("/p.xml"), "/p.xml": urlset(KEPT, *(f"/{number}" for number in range(50)))},
@@ -46,7 +45,8 @@ DIFFERENCE = [
 
 def test_misread_sites_are_read_afresh_once(new_fleet, web):
     fleet = new_fleet()
-    dump.load(fleet, json.loads(gzip.decompress(FIXTURE.read_bytes())), 3600)
+    dump.load(fleet, dump.fixture(FIXTURE), 3600)
+    Store.connect(fleet.redis.url)
     fleet.worker()
     for difference, status in [(DIFFERENCE, 200), ([], 304)]:
         sites = serve(web, SITES)
@@ -64,4 +64,4 @@ if __name__ == "__main__":
         serve(web, SITES)
         release.run("harvest", *map(root, SITES))
         release.run("changes", "--group", "reader")
-        FIXTURE.write_bytes(gzip.compress(json.dumps(dump.dump(fleet.redis.url)).encode()))
+        dump.write_fixture(FIXTURE, dump.dump(fleet.redis.url))

@@ -1,21 +1,26 @@
-"""A store that the release 9f75b89 wrote opens whole. `record.py` made it, and recorded that release's answers."""
+"""A store or a backup that a release wrote opens whole. `record.py` made them, and recorded that release's answers."""
 
-import gzip
-import json
+import base64
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from itertools import islice
 
 import pytest
 
-from harvester.store import keys
+from harvester import StoreError
+from harvester.masking import all_masked
+from harvester.store import keys, migrations
+from harvester.store.connect import Store
+from harvester.store.migrations import to_3
+from tests.rig.events import Events, applied
 from tests.rig.fleet import HARVESTER, rows
 from tests.rig.servers import until
 from tests.rig.web import urlset
-from tests.upgrade.dump import FIXTURE, load
-from tests.upgrade.sites import BULK, NOW, REST, root, serve
+from tests.upgrade.dump import fixture, load
+from tests.upgrade.sites import BULK, FORMATS, NOW, REST, SECOND, root, second_sites, serve
 
-RELEASED = json.loads(gzip.decompress(FIXTURE.read_bytes()))
-ANSWERS = RELEASED["answers"]
+RELEASES = {commit: fixture(commit) for commit in FORMATS}
+LATEST = RELEASES["431ba89"]
 LEASES_OVER = 120  # seconds after the dump
 HOUR = 3600
 
@@ -32,6 +37,9 @@ ENDS_OF_RUNS = [
     ("second-run", "removed", "/gone"),
 ]
 """What the runs under way have yet to put in the stream."""
+
+LEFT_BY_VISITS = [("visited", "changed", "/back"), ("visited", "changed", "/moved"), ("visited", "removed", "/gone")]
+"""What the visits of format 2 have seen, and left for a sweep to announce."""
 
 PAGES = {
     "auto": ["/a", "/b", "/c", "/caf%C3%A9"],
@@ -58,8 +66,14 @@ def fleet(new_fleet):
     return new_fleet()
 
 
+@pytest.fixture(params=FORMATS)
+def released(request):
+    return RELEASES[request.param]
+
+
 @pytest.fixture
 def sites(web):
+    second_sites(web, 1)
     return serve(web, NOW)
 
 
@@ -84,7 +98,17 @@ def as_released(now, then):
 
 
 def assert_same(now, then):
-    assert as_released(now, then) == then
+    assert as_released(now, then) == all_masked(then)
+
+
+def shifted(status, shift):
+    """A site's status, with the times that are yet to come moved."""
+
+    def moved(time):
+        return time and f"{datetime.fromisoformat(time) + shift:%Y-%m-%dT%H:%M:%SZ}"
+
+    files = [file | {"next_visit": moved(file["next_visit"])} for file in status["sitemaps"]]
+    return status | {"due": moved(status["due"]), "sitemaps": files}
 
 
 def in_order(entries):
@@ -92,8 +116,12 @@ def in_order(entries):
 
 
 def brief(events):
-    names = {root(name): name for name in NOW}
+    names = {root(name): name for name in NOW | SECOND}
     return sorted((names[event["site"]], event["op"], event["url"].removeprefix(event["site"])) for event in events)
+
+
+def leftovers(fleet):
+    return [key for key in fleet.leftovers() if key != keys.site(root("visited"), "fresh")]
 
 
 def work(fleet, log):
@@ -102,34 +130,44 @@ def work(fleet, log):
         fleet.worker(stderr=file)
         fleet.spawn(HARVESTER, "scheduler", stderr=file)
     until(lambda: [(row["running"], row["overdue"]) for row in ask(fleet, "status", "--json")] == [(0, 0)])
-    until(lambda: not fleet.leftovers())
-    assert [line for line in rows(log.read_text()) if line["level"] != "info"] == []
+    until(lambda: not leftovers(fleet))
+    assert [
+        line for line in rows(log.read_text()) if line["level"] != "info" and "upgrading" not in line["message"]
+    ] == []
 
 
-def test_commands_answer_as_the_release_did(fleet):
-    shift = timedelta(seconds=load(fleet, RELEASED["store"], LEASES_OVER))
-    assert_same(in_order(ask(fleet, "urls", "--all", "--format", "jsonl")), in_order(ANSWERS["entries"]))
-    assert_same(ask(fleet, "status", "--state", "all", "--json"), ANSWERS["listing"])
-    assert_same(ask(fleet, "status", "--json")[0] | {"workers": 0}, ANSWERS["fleet"] | {"workers": 0})
-    for name, status in statuses(fleet, NOW).items():
-        due = status["due"] and f"{datetime.fromisoformat(status['due']) - shift:%Y-%m-%dT%H:%M:%SZ}"
-        assert_same(status | {"due": due}, ANSWERS["sites"][name])
+def test_commands_answer_as_the_release_did(fleet, released):
+    shift, answers = timedelta(seconds=load(fleet, released["store"], LEASES_OVER)), released["answers"]
+    assert_same(in_order(ask(fleet, "urls", "--all", "--format", "jsonl")), in_order(answers["entries"]))
+    assert fleet.redis.client.get(keys.FORMAT) == "3"
+    assert_same(listed := ask(fleet, "status", "--state", "all", "--json"), answers["listing"])
+    (failed,) = (row for row in listed if row["state"] == "failed")
+    assert fleet.redis.client.zscore(keys.PROBLEMS, f"{failed['problem']} {root('failed')}") == 0
+    assert_same(ask(fleet, "status", "--json")[0] | {"workers": 0}, answers["fleet"] | {"workers": 0})
+    for name, status in statuses(fleet, answers["sites"]).items():
+        assert_same(
+            shifted(status, -shift),
+            answers["sites"][name] | {"from_defaults": []} if released is LATEST else answers["sites"][name],
+        )
     assert "--exclude /private/ --header ..." in fleet.command("status", root("fixed")).stdout
-    for group, events in ANSWERS["groups"].items():
+    for group, events in answers["groups"].items():
         assert_same(ask(fleet, "changes", "--group", group), events)
 
 
-def test_runs_under_way_end_exact_and_later_ones_announce_only_the_difference(fleet, sites, tmp_path):
-    load(fleet, RELEASED["store"], LEASES_OVER)
+def test_runs_under_way_end_exact_and_later_ones_announce_only_the_difference(fleet, released, sites, tmp_path):
+    load(fleet, released["store"], LEASES_OVER)
     work(fleet, tmp_path / "log")
-    unread = ANSWERS["groups"]["part-way"]
+    unread = released["answers"]["groups"]["part-way"]
     events = ask(fleet, "changes", "--group", "part-way")
     assert_same(events[: len(unread)], unread)
     assert brief(events[len(unread) :]) == ENDS_OF_RUNS
     assert len({event["id"] for event in events}) == len(events)
     assert {name: fleet.pages(site) for name, site in sites.items()} == PAGES
     states = {row["site"]: row["state"] for row in ask(fleet, "status", "--state", "all", "--json")}
-    assert states == {root(name): "complete" for name in NOW} | {root("held"): "partial", root("failed"): "failed"}
+    assert states == dict.fromkeys(map(root, released["answers"]["sites"]), "complete") | {
+        root("held"): "partial",
+        root("failed"): "failed",
+    }
     assert "/parked.xml" not in sites["first-run"].asked, "it goes on from its redirect"
     assert "/read.xml" not in sites["first-run"].asked + sites["second-run"].asked
 
@@ -155,17 +193,18 @@ def test_runs_under_way_end_exact_and_later_ones_announce_only_the_difference(fl
         ("big", "added", "/first"),
         ("big", "removed", "/1999"),
     ]
-    until(lambda: not fleet.leftovers())
+    until(lambda: not leftovers(fleet))
 
 
-def test_added_sites_keep_their_schedules_and_options(fleet, sites, tmp_path):
+def test_added_sites_keep_their_schedules_and_options(fleet, released, sites, tmp_path):
     """The store has lain idle for a week, so every added site is due."""
-    load(fleet, RELEASED["store"], 7 * 24 * HOUR)
+    load(fleet, released["store"], 7 * 24 * HOUR)
     sites["fixed"].files["/sitemap.xml"] = urlset("/a", "/new", "/private/b", "/private/new")
     sites["start"].files["/news/map.xml"] = urlset("/news/a", "/news/new")
     work(fleet, tmp_path / "log")
-    events = ask(fleet, "changes", "--group", "part-way")[len(ANSWERS["groups"]["part-way"]) :]
-    assert brief(events) == sorted([*ENDS_OF_RUNS, ("fixed", "added", "/new"), ("start", "added", "/news/new")])
+    events = ask(fleet, "changes", "--group", "part-way")[len(released["answers"]["groups"]["part-way"]) :]
+    new = [("fixed", "added", "/new"), ("start", "added", "/news/new")]
+    assert brief(events) == sorted([*ENDS_OF_RUNS, *new, *(LEFT_BY_VISITS if released is LATEST else [])])
     assert {request.headers["X-Key"] for request in sites["fixed"].requests} == {"secret"}
     assert sites["start"].asked == ["/robots.txt", "/news/map.xml"]
     assert sites["failed"].asked == ["/robots.txt"], "--retries 0"
@@ -181,12 +220,9 @@ def test_added_sites_keep_their_schedules_and_options(fleet, sites, tmp_path):
     assert all(HOUR / 2 - 360 <= waits[name] <= 72 * HOUR + 360 for name in ("auto", "feed"))
 
 
-def test_auto_site_gains_paces_and_the_format_is_raised_only_by_work(fleet, sites, tmp_path):
-    load(fleet, RELEASED["store"], 7 * 24 * HOUR)
-    assert all(event["seen"] for event in ask(fleet, "changes", "--group", "new"))
-    assert fleet.redis.client.get("harvester:format") == "1"
+def test_auto_site_of_format_1_gains_paces(fleet, sites, tmp_path):
+    load(fleet, RELEASES["9f75b89"]["store"], 7 * 24 * HOUR)
     work(fleet, tmp_path / "log")
-    assert fleet.redis.client.get("harvester:format") == "2"
     assert all(file["next_visit"] for file in statuses(fleet, ["auto"])["auto"]["sitemaps"])
 
     sites["auto"].requests.clear()
@@ -195,3 +231,72 @@ def test_auto_site_gains_paces_and_the_format_is_raised_only_by_work(fleet, site
     fleet.redis.client.zadd(keys.DUE, {root("auto"): 1})
     until(lambda: statuses(fleet, ["auto"])["auto"]["kind"] == "visit")
     assert sites["auto"].asked == ["/plain.xml"] and "/new" in fleet.pages(sites["auto"])
+
+
+def test_default_credentials_go_to_the_sites_that_had_them_and_to_no_other(fleet, sites, web):
+    load(fleet, LATEST["store"], LEASES_OVER)
+    assert ask(fleet, "defaults", "--json") == [{"header": ["***"]}]
+    stranger = web.site({"/sitemap.xml": urlset("/a")})
+    ask(fleet, "harvest", "--json", "--workers", 1, root("daily"), root("fixed"), stranger.root)
+    sent = [
+        {"From", "X-Fleet", "X-Key", "Authorization"} & site.requests[0].headers.keys()
+        for site in (sites["daily"], sites["fixed"], stranger)
+    ]
+    assert sent == [{"From", "X-Fleet", "Authorization"}, {"X-Key", "Authorization"}, {"From"}]
+
+
+def test_pages_that_had_expired_are_withdrawn_with_their_site(fleet):
+    load(fleet, LATEST["store"], LEASES_OVER)
+    ask(fleet, "remove", root("news"), "--announce")
+    events = ask(fleet, "changes", "--group", "g", "--reason", "withdrawn", "--op", "removed")
+    assert brief(events) == [("news", "removed", path) for path in ("/kept", "/new", "/old")]
+
+
+def test_migration_can_be_cut_off_anywhere_and_needs_no_free_memory(fleet, released):
+    load(fleet, released["store"], LEASES_OVER)
+    fleet.redis.client.xgroup_create(keys.CHANGES, "foreign", 0)
+    fleet.store.queue.call("XREADGROUP", "GROUP", "foreign", "me", "COUNT", 2, "STREAMS", keys.CHANGES, ">")
+    fleet.redis.client.config_set("maxmemory", 1)
+    for steps in range(0, 60, 3):
+        list(islice(to_3.steps(fleet.store, int(fleet.redis.client.get(keys.FORMAT))), steps))
+    Store.connect(fleet.redis.url)
+    fleet.redis.client.config_set("maxmemory", 0)
+    assert not [
+        entry for _, entry in fleet.store.queue.call("XRANGE", keys.CHANGES, "-", "+") if b"S3CRET" in entry[b"sitemap"]
+    ]
+    for group, events in released["answers"]["groups"].items():
+        assert_same(Events(fleet, group).read(), events)
+    if released is LATEST:  # its stream was rewritten, so what was pending comes again
+        assert len(Events(fleet, "foreign").read()) == len(released["answers"]["groups"]["new"])
+
+
+def test_store_is_left_alone_while_the_old_workers_run(fleet, monkeypatch):
+    load(fleet, LATEST["store"], LEASES_OVER)
+    fleet.redis.client.sadd(keys.WORKERS, "rq:worker:old")
+    fleet.redis.client.hset("rq:worker:old", "slots", 100)
+    monkeypatch.setattr(migrations, "_WORKER_LIFETIME_SECONDS", 0)
+    with pytest.raises(StoreError, match="earlier release's workers are running"):
+        Store.connect(fleet.redis.url)
+    assert fleet.redis.client.get(keys.FORMAT) == "2"
+
+
+def test_backup_of_format_2_is_restored_whole(fleet, sites, tmp_path):
+    """It caught the site `finishing` between its removal and the end of its run."""
+    answers = LATEST["answers"]
+    (path := tmp_path / "backup").write_bytes(base64.b64decode(LATEST["backup"]))
+    ask(fleet, "restore", path, "--no-replay")
+    assert_same(in_order(ask(fleet, "urls", "--all", "--format", "jsonl")), in_order(answers["entries"]))
+    for name, status in statuses(fleet, ["daily", "fixed", "visited", "paused"]).items():
+        kept = ("state", "urls", "labels", "priority", "paused", "options", "due", "sitemaps")
+        assert_same(status, {field: answers["sites"][name][field] for field in kept})
+    unread = Events(fleet, "part-way").read()
+    assert_same(unread[: len(answers["groups"]["part-way"])], answers["groups"]["part-way"])
+
+    starts = {"start": "/news/map.xml", "queued-finish": "/map.xml"}
+    roots = [root(name) + starts.get(name, "") for name in [*NOW, "visited"] if name != "failed"]
+    ask(fleet, "harvest", "--json", "--workers", 1, *roots)
+    events = Events(fleet, "from-the-start").read()
+    assert applied(events) == {
+        (row["site"], row["url"]): row.get("lastmod") for row in ask(fleet, "urls", "--all", "--format", "jsonl")
+    }
+    assert len({(one["op"], one["url"], one.get("lastmod")) for one in events}) == len(events)

@@ -1,10 +1,10 @@
 import sys
 from enum import StrEnum
-from functools import partial
 from typing import Annotated
 
 import typer
 
+from harvester.cli import pipes
 from harvester.cli.consume import GroupOptions, consume
 from harvester.cli.location import open_store
 from harvester.cli.output import OutputFormat
@@ -42,7 +42,7 @@ def changes(
     """
     if not delete:
         table = RowWriter(sys.stdout.buffer, _COLUMNS, OutputFormat.CSV) if format is EventFormat.CSV else None
-        return consume(group_options, location, partial(_print, table))
+        return consume(group_options, location, lambda events, _: _print(table, events))
     with open_store(location) as store, Group(store, group_options.group) as group:
         group.delete()
     say(f"Deleted group {group_options.group}.")
@@ -55,3 +55,4 @@ def _print(table: RowWriter | None, events: list[Row]) -> None:
     else:
         sys.stdout.buffer.write(b"".join(map(json_line, events)))
     sys.stdout.flush()
+    pipes.wait_until_taken(sys.stdout.fileno(), "standard output")

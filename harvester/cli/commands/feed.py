@@ -1,4 +1,5 @@
 import math
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, fields, make_dataclass, replace
 from enum import StrEnum
@@ -10,7 +11,7 @@ import typer
 
 from harvester.cli.consume import GroupOptions, consume
 from harvester.cli.terminal import log_to_stderr, say
-from harvester.errors import InputError, SinkError, needs_extra
+from harvester.errors import InputError, RefusedError, SinkError, needs_extra
 from harvester.model import Op, Row
 from harvester.settings import Location, check, flag, option
 from harvester.sinks import SINKS
@@ -52,10 +53,10 @@ def feed(
     _probe(sink, patience)
     sent = 0
 
-    def send(events: list[Row]) -> None:
+    def send(events: list[Row], on_refusal: Callable[[RefusedError], None]) -> None:
         nonlocal sent
         sent += len(selected := sink.select(events))
-        deliver(sink, selected, patience)
+        deliver(sink, selected, patience, on_refusal)
 
     status = consume(group_options, location, send)
     say(f"{sink.unit} sent to {name}: {sent:,}.")

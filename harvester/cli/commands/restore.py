@@ -10,7 +10,13 @@ from harvester.settings import Location
 from harvester.store.backup import file, load
 
 
-def restore(location: Location, path: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+def restore(
+    location: Location,
+    path: Annotated[Path, typer.Argument(metavar="FILE")],
+    no_replay: Annotated[
+        bool, typer.Option("--no-replay", help="Spare the groups a replay, as none has read anything since the backup.")
+    ] = False,
+) -> None:
     """Load a backup into an empty store of any kind. If it is cut off, run it again.
 
     \b
@@ -21,5 +27,5 @@ def restore(location: Location, path: Annotated[Path, typer.Argument(metavar="FI
         raise InputError(f"{path} is not a regular file; a backup is read twice, first to check it")
     with open_store(location) as store:
         store.wait_out_outages(60)
-        restored = load.restore(store, lambda: file.read(path))
+        restored = load.restore(store, lambda: file.read(path), replay=not no_replay)
     say(f"Restored {restored.sites:,} sites with {restored.urls:,} URLs.")

@@ -137,4 +137,6 @@ def _show_fleet(row: Row, report: Report) -> None:
         report.line(f"Blocked  {row['blocked']:,} domains")
     if row["groups"]:
         report.line()
-        report.table(("Group", "Unread events", "Dropped unread"), (list(lag.values()) for lag in row["groups"]))
+        report.table(
+            ("Group", "Unread events", "Dropped unread", "Refused"), (list(lag.values()) for lag in row["groups"])
+        )

@@ -142,6 +142,7 @@ class GroupAnswer(_Answer):
     group: str
     unread: int
     dropped: int
+    refused: int
 
 
 class FleetAnswer(_Answer):

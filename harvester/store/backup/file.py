@@ -1,6 +1,7 @@
 """A backup's file: gzip around MessagePack records, each after its length in four bytes.
 
-It has a `Start`; each site's `SavedSite`, followed by its `SavedBatch`es; the stream's `SavedEvents`; and an `End`.
+It has a `Start`; each site's `SavedSite`, followed by its `SavedBatch`es; the stream's `SavedEvents`; the
+`SavedMissed` removals; and an `End`.
 """
 
 import gzip
@@ -51,12 +52,18 @@ class SavedEvents(msgspec.Struct, tag=True):
     fields: dict[str, bytes]
 
 
+class SavedMissed(msgspec.Struct, tag=True):
+    id: str
+    fields: dict[str, bytes]
+
+
 class SavedGroup(msgspec.Struct):
     name: bytes
     id: str
     """That of the last entry that it has acknowledged."""
     state: dict[str, bytes]
     sent: list[bytes]
+    refused: dict[str, bytes] = {}
 
 
 class End(msgspec.Struct, tag=True):
@@ -65,7 +72,7 @@ class End(msgspec.Struct, tag=True):
     stream_offset: int
 
 
-Item = Start | SavedSite | SavedBatch | SavedEvents | End
+Item = Start | SavedSite | SavedBatch | SavedEvents | SavedMissed | End
 
 
 def write(path: Path, items: Iterable[Item]) -> None:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from harvester.errors import InputError
 from harvester.formats.batch import Batch
-from harvester.store import keys
-from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedSite, Start
+from harvester.store import keys, migrations
+from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedMissed, SavedSite, Start
 from harvester.store.connect import Store
-from harvester.store.events import shared, stream
+from harvester.store.events import shared
 from harvester.store.runs import brakes
 from harvester.store.servers.script import Script
 from harvester.store.servers.server import Arg, Server
+from harvester.store.sites import registry
 
-_SCRIPT = Script(__file__, "backup")
+_SCRIPT, _SITE = Script(__file__, "backup"), Script(__file__, "site")
 _AT_ONCE = 2000  # arguments
 
 
@@ -23,11 +24,13 @@ class Restored(NamedTuple):
     urls: int
 
 
-def restore(store: Store, items: Callable[[], Iterator[Item]]) -> Restored:
-    """The fleet is paused meanwhile, so that no process works on half a store."""
-    start, groups = _checked(store, items())
-    call, events = store.queue.call, _StreamLoader(store, start, groups)
-    store.upgrade()
+def restore(store: Store, items: Callable[[], Iterator[Item]], *, replay: bool = True) -> Restored:
+    """The fleet is paused meanwhile, so that no process works on half a store.
+
+    Consumers may have read on since the backup, and hold other pages than it does. With `replay`, each group gets one.
+    """
+    start = _checked(store, items())
+    call, events = store.queue.call, _StreamLoader(store, start)
     call("SET", keys.RESTORING, start.id)
     brakes.pause(store, brakes.FLEET)
     _many(store.queue, "HSET", keys.DEFAULTS, _flat(start.defaults))
@@ -43,15 +46,20 @@ def restore(store: Store, items: Callable[[], Iterator[Item]]) -> Restored:
         site = item if isinstance(item, SavedSite) else None
         if isinstance(item, SavedEvents):
             events.add(item)
+        elif isinstance(item, SavedMissed):
+            events.add_missed(item)
         elif isinstance(item, End):
             events.end(item)
+            _load_groups(store, item.groups, replay)
+            urls -= events.settle_sets()
+    migrations.migrate(store, start.format)
     if not start.is_paused:
         brakes.resume(store, brakes.FLEET)
     call("DEL", keys.RESTORING)
     return Restored(sites, urls)
 
 
-def _checked(store: Store, items: Iterator[Item]) -> tuple[Start, list[SavedGroup]]:
+def _checked(store: Store, items: Iterator[Item]) -> Start:
     """Reads the whole file, and writes nothing."""
     start, call = next(items), store.queue.call
     assert isinstance(start, Start)
@@ -61,8 +69,7 @@ def _checked(store: Store, items: Iterator[Item]) -> tuple[Start, list[SavedGrou
         is_used = is_used or (isinstance(item, SavedSite) and store.sites.call("EXISTS", keys.site(item.name, "meta")))
         if is_used and not is_resumed:
             raise InputError("the store is not empty; restore into a new one")
-    assert isinstance(item, End)
-    return start, item.groups
+    return start
 
 
 def _load_batch(store: Store, site: str, saved: SavedBatch) -> None:
@@ -89,41 +96,74 @@ def _load_site(store: Store, site: SavedSite) -> int:
 class _StreamLoader:
     """Leaves out the events that are later than their site's moment, as its next sweep announces those changes anew."""
 
-    def __init__(self, store: Store, start: Start, groups: list[SavedGroup]) -> None:
-        self._store, self._start, self._groups = store, start, groups
+    def __init__(self, store: Store, start: Start) -> None:
+        self._store, self._start = store, start
         self._left_out, self._bytes = 0, 0
-        newest = store.queue.call("XREVRANGE", keys.CHANGES, "+", "-", "COUNT", 1)
-        self._loaded = _order(newest[0][0].decode() if newest else "0-0")
+        self._next_event: int | None = None
+        self._sites_with_absent: set[str] = set()
+        store.queue.call("UNLINK", keys.CHANGES, keys.MISSED)  # what an earlier attempt has loaded
 
     def add(self, saved: SavedEvents) -> None:
-        fields, call = saved.fields, self._store.queue.call
+        fields, site = saved.fields, saved.fields["site"].decode()
+        if self._next_event not in (None, int(fields["first"])):
+            self._begin_anew()
+        self._next_event = int(fields["first"]) + int(fields["count"])
         sequence = int(fields["batch"].rpartition(b"-")[2])
-        moment = self._store.sites.call("HGET", keys.site(fields["site"].decode(), "meta"), "sequence")
+        moment = self._store.sites.call("HGET", keys.site(site, "meta"), "sequence")
         if sequence > max(int(moment or 0), self._start.began_us) and (moment or fields["op"] != b"removed"):
             self._left_out += int(fields["count"])
             return
         self._bytes += sum(map(len, fields.values())) + 100
-        if _order(saved.id) > self._loaded:
-            first = int(fields["first"]) - self._left_out
-            call("XADD", keys.CHANGES, saved.id, *_flat(fields | {"first": first}))
+        first = int(fields["first"]) - self._left_out
+        self._store.queue.call("XADD", keys.CHANGES, saved.id, *_flat(fields | {"first": first}))
+        may_matter = fields["op"] == b"removed" or (fields["op"] == b"added" and site in self._sites_with_absent)
+        if may_matter and self._store.run(_SITE, site, "follow", fields["op"], *Batch.unpack(fields["entries"]).urls):
+            self._sites_with_absent.add(site)
+
+    def add_missed(self, saved: SavedMissed) -> None:
+        if int(saved.fields["first"]) >= (self._next_event or 0):
+            self._begin_anew()
+        oldest = self._store.queue.call("XRANGE", keys.CHANGES, "-", "+", "COUNT", 1)
+        if not oldest or _order(saved.id) < _order(oldest[0][0].decode()):  # else it was saved with the stream too
+            self._store.queue.call("XADD", keys.MISSED, saved.id, *_flat(saved.fields))
 
     def end(self, end: End) -> None:
-        call = self._store.queue.call
         totals = {
             "events": end.events - self._left_out,
             "stream_offset": end.stream_offset,
             "stream_bytes": self._bytes,
         }
-        call("HSET", keys.TOTALS, *_flat(totals))
-        known = [info["name"] for info in call("XINFO GROUPS", keys.CHANGES)] if call("EXISTS", keys.CHANGES) else []
-        for group in self._groups:
-            how = ("SETID", ()) if group.name in known else ("CREATE", ("MKSTREAM",))
-            call("XGROUP", how[0], keys.CHANGES, group.name, group.id, *how[1])
-            name = group.name.decode(errors="replace")
-            _many(self._store.queue, "HSET", keys.GROUP.format(name), _flat(group.state))
-            _many(self._store.queue, "SADD", keys.GROUP_SENT.format(name), group.sent)
+        self._store.queue.call("HSET", keys.TOTALS, *_flat(totals))
         if self._start.stream_bound:
-            stream.bound(self._store, int(self._start.stream_bound))
+            self._store.queue.call("HSET", keys.TOTALS, "stream_bound", self._start.stream_bound)
+
+    def settle_sets(self) -> int:
+        """Gives how many URLs the events have taken out of the sets."""
+        call, absent = self._store.sites.call, 0
+        for site in self._sites_with_absent:
+            absent += call("SCARD", keys.site(site, "absent"))
+            registry.recount(self._store, site, call("SCARD", keys.site(site, "urls")))
+            call("UNLINK", keys.site(site, "absent"))
+        return absent
+
+    def _begin_anew(self) -> None:
+        """The stream dropped events while it was being saved. It is restored from the last such gap on."""
+        self._store.queue.call("UNLINK", keys.CHANGES)
+        self._bytes = 0
+
+
+def _load_groups(store: Store, groups: list[SavedGroup], replay: bool) -> None:
+    call = store.queue.call
+    for group in groups:
+        name, state = group.name.decode(errors="replace"), group.state.copy()
+        if replay and state:  # another program's group has none
+            state["replay_at"] = call("HGET", keys.TOTALS, "events")
+            state.pop("replay", None)
+        call("DEL", keys.GROUP.format(name))  # an earlier attempt may have had another `replay`
+        call("XGROUP", "CREATE", keys.CHANGES, group.name, group.id, "MKSTREAM")
+        _many(store.queue, "HSET", keys.GROUP.format(name), _flat(state))
+        _many(store.queue, "SADD", keys.GROUP_SENT.format(name), group.sent)
+        _many(store.queue, "HSET", keys.GROUP_REFUSED.format(name), _flat(group.refused))
 
 
 def _order(entry_id: str) -> list[int]:

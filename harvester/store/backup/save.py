@@ -8,8 +8,9 @@ from typing import Any
 
 from harvester.snapshots.stored import BatchFile, BatchRef
 from harvester.store import codec, keys
-from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedSite, Start
+from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedMissed, SavedSite, Start
 from harvester.store.connect import FORMAT, Store
+from harvester.store.events import stream
 from harvester.store.events.relay import recover, relay
 from harvester.store.runs import brakes
 from harvester.store.servers.script import Script
@@ -18,7 +19,7 @@ from harvester.store.sites import listing
 log = logging.getLogger("harvester")
 
 _FLEET, _SITE = Script(__file__, "backup"), Script(__file__, "site")
-_HASHES, _LISTS = ("meta", "files", "fresh", "robots", "told", "loose"), ("runs", "visited")
+_HASHES, _LISTS = ("meta", "files", "fresh", "robots", "told", "loose"), ("runs", "visited", "expired")
 
 
 def items(store: Store) -> Iterator[Item]:
@@ -38,14 +39,21 @@ def items(store: Store) -> Iterator[Item]:
     )
     for site in listing.names(store):
         yield from _site(store, site)
-    last, (events, offset) = _last_id(store), call("HMGET", keys.TOTALS, "events", "stream_offset")
-    after = b"-"
-    while page := call("XRANGE", keys.CHANGES, after, last, "COUNT", 50):
-        yield from (SavedEvents(entry_id.decode(), _named(fields)) for entry_id, fields in page)
-        if page[-1][0] == last:
-            break
-        after = b"(" + page[-1][0]
-    yield End(groups, int(events or 0), int(offset or 0))
+    yield from _stream(store, groups)
+
+
+def _stream(store: Store, groups: list[SavedGroup]) -> Iterator[Item]:
+    newest = store.queue.call("XREVRANGE", keys.CHANGES, "+", "-", "COUNT", 1)
+    events, offset = (int(total or 0) for total in store.queue.call("HMGET", keys.TOTALS, "events", "stream_offset"))
+    for last_id, last in newest:
+        events = int(last[b"first"]) + int(last[b"count"])  # the total may count later ones by now
+        for entry_id, fields in stream.entries(store.queue, keys.CHANGES, last_id):
+            yield SavedEvents(entry_id.decode(), _named(fields))
+    # These come second, since a removal may move here from the stream at any moment.
+    for entry_id, fields in stream.entries(store.queue, keys.MISSED):
+        if int(fields[b"first"]) < events:
+            yield SavedMissed(entry_id.decode(), _named(fields))
+    yield End(groups, events, offset)
 
 
 def _site(store: Store, site: str) -> Iterator[Item]:
@@ -83,19 +91,12 @@ def _digests(site: SavedSite) -> list[str]:
 
 
 def _groups(store: Store) -> Iterator[SavedGroup]:
-    """Another program's group goes back to before the first entry that it has not acknowledged."""
     call = store.queue.call
-    for info in call("XINFO GROUPS", keys.CHANGES) if call("EXISTS", keys.CHANGES) else []:
-        name, place = info["name"], info["last-delivered-id"]
-        if info["pending"]:
-            place = _last_id(store, b"(" + call("XPENDING", keys.CHANGES, name)["min"])
+    for name, place in stream.group_places(store).items():
         group = name.decode(errors="replace")
         state, sent = call("HGETALL", keys.GROUP.format(group)), call("SMEMBERS", keys.GROUP_SENT.format(group))
-        yield SavedGroup(name, place.decode(), _named(state), list(sent))
-
-
-def _last_id(store: Store, end: bytes = b"+") -> bytes:
-    return next((entry_id for entry_id, _ in store.queue.call("XREVRANGE", keys.CHANGES, end, "-", "COUNT", 1)), b"0-0")
+        refused = call("HGETALL", keys.GROUP_REFUSED.format(group))
+        yield SavedGroup(name, place.decode(), _named(state), list(sent), _named(refused))
 
 
 def _named(fields: dict[bytes, Any]) -> dict[str, Any]:

@@ -1,11 +1,27 @@
 -- Gives, as at one instant, a site's hashes, its lists and its visits. Its batches never change, and its set follows
 -- from them. A run under way is left out, as if it had been stopped.
--- @site META FILES FRESH ROBOTS TOLD LOOSE RUNS VISITED VISITS
+-- @site META FILES FRESH ROBOTS TOLD LOOSE RUNS VISITED VISITS EXPIRED
 function ops.snapshot()
   local hashes = {}
   for i, key in ipairs({META, FILES, FRESH, ROBOTS, TOLD, LOOSE}) do hashes[i] = call('HGETALL', key) end
-  local lists = {call('LRANGE', RUNS, 0, -1), call('LRANGE', VISITED, 0, -1)}
+  local lists = {call('LRANGE', RUNS, 0, -1), call('LRANGE', VISITED, 0, -1), call('LRANGE', EXPIRED, 0, -1)}
   return {hashes, lists, call('ZRANGE', VISITS, 0, -1, 'WITHSCORES')}
 end
 
-return ops[ARGV[1]]()
+-- A backup that caught a removal halfway has batches that still list the removed URLs. Following the site's events
+-- takes those out of the restored set. They wait in ABSENT, in case a later event adds them again.
+-- @site URLS ABSENT
+function ops.follow(change, ...)
+  local from, to = URLS, ABSENT
+  if change == 'added' then from, to = ABSENT, URLS end
+  local urls = {...}
+  for i, is_there in ipairs(call('SMISMEMBER', from, ...)) do
+    if is_there == 1 then
+      call('SREM', from, urls[i])
+      call('SADD', to, urls[i])
+    end
+  end
+  return call('SCARD', ABSENT)
+end
+
+return ops[ARGV[1]](unpack(ARGV, 2))

@@ -1,42 +1,39 @@
--- A consumer group's place in the stream. The arguments are the operation, the group, a token, and the operation's own.
--- The place is a Redis group's last delivered id, moved only once the events are acknowledged. Beside it,
--- `position` counts the events that the group is past, so that any dropped in between are noticed.
--- @fleet CHANGES TOTALS GROUP GROUP_LOCK GROUP_SENT
-local op, group, token = unpack(ARGV, 1, 3)
+-- A consumer group. The arguments are the operation, the group, its consumer's token, and the operation's own.
+-- Its place is a Redis group's last delivered id, moved only once the events are acknowledged. GROUP holds the rest:
+--   position      the events that the group is past, so that any that were dropped before it read them are noticed
+--   selection     its last consumer's filters
+--   replay_at     the position at which a replay is to begin; `skips` is set if only removals are delivered until then
+--   replay, site  the name of the replay under way, and the site that it has come to
+--   refused_row   how many of its last events the receiver refused in a row
+-- @include places.lua
+-- @fleet GROUP GROUP_LOCK GROUP_SENT GROUP_REFUSED
+local op, name, token = unpack(ARGV, 1, 3)
+local MOST_ENTRIES = 200
 
-local function published()
-  return tonumber(call('HGET', TOTALS, 'events')) or 0
+local function first_in_stream(start)
+  return first_event(call('XRANGE', CHANGES, start, '+', 'COUNT', 1)[1])
 end
 
--- The number of the first event that is kept from `id` on.
-local function first_from(id)
-  local entry = call('XRANGE', CHANGES, id, '+', 'COUNT', 1)[1]
-  return entry and tonumber(as_table(entry[2]).first) or published()
+-- The group's place and its progress with any replay, as `Standing` has them.
+local function standing()
+  for_replicas()
+  local id = groups()[name]['last-delivered-id']
+  return {id, call('HMGET', GROUP, 'position', 'replay_at', 'skips', 'replay', 'site'), call('SMEMBERS', GROUP_SENT)}
 end
 
-local function groups()
-  local found = {}
-  for _, info in ipairs(call('EXISTS', CHANGES) == 1 and call('XINFO', 'GROUPS', CHANGES) or {}) do
-    info = as_table(info)
-    found[info.name] = info
-  end
-  return found
-end
-
-local function move(id, position)
-  call('XGROUP', 'SETID', CHANGES, group, id)
-  call('HSET', GROUP, 'position', whole(position))
+local function skip_to_replay()
+  call('HSET', GROUP, 'replay_at', whole(published()), 'skips', 1)
 end
 
 -- These need no lock --------------------------------------------------------------------------------------------------
 local unlocked = {}
 
--- Gives each group's name, the number of the next event that it will get, and the events that it has yet to acknowledge.
+-- Gives each group's name, the number of its next event in the stream, and the events that it has yet to acknowledge.
 function unlocked.lags()
   local lags = {}
-  for name, info in pairs(groups()) do
-    local first = first_from(info.pending > 0 and call('XPENDING', CHANGES, name)[2] or '(' .. info['last-delivered-id'])
-    table.insert(lags, {name, first, published() - first})
+  for _, group in pairs(groups()) do
+    local first = first_in_stream(unread_from(group))
+    table.insert(lags, {group.name, first, published() - first})
   end
   return lags
 end
@@ -60,42 +57,61 @@ end
 
 -- Gives {'new'}, or {'known', the events that it has not read, what its last consumer selected if that is known}.
 function ops.peek()
-  local info = groups()[group]
-  if not info then return {'new'} end
-  local unread = published() - first_from('(' .. info['last-delivered-id']) + call('HEXISTS', GROUP, 'replay')
-  return {'known', unread, call('HGET', GROUP, 'selection')}
+  local group = groups()[name]
+  if not group then return {'new'} end
+  local position, replay_at, replay, selection = unpack(call('HMGET', GROUP, 'position', 'replay_at', 'replay', 'selection'))
+  local unread = published() - (position or first_in_stream(unread_from(group)))
+  return {'known', unread + ((replay_at or replay) and 1 or 0), selection}
 end
 
--- Gives the group's id and position; and, of an unfinished replay, its name, its site and that site's sent batches.
--- A new group stands before the first event that there ever was, so it learns of those that were dropped.
-function ops.open(replay, selection)
-  if not groups()[group] then
-    call('XGROUP', 'CREATE', CHANGES, group, '0', 'MKSTREAM')
-    call('HSETNX', GROUP, 'position', 0) -- it has one already if the stream was deleted
+-- Makes the group if it is new, and gives its standing. A new group stands before the first event that there ever
+-- was, unless it begins with a replay: then its consumer holds nothing that a removal could concern.
+function ops.open(wants_replay, selection)
+  local is_new = call('EXISTS', GROUP) == 0 -- the stream may have been deleted, and its groups with it
+  if not groups()[name] then
+    local from_end = is_new and wants_replay == '1'
+    call('XGROUP', 'CREATE', CHANGES, name, from_end and '$' or '0', 'MKSTREAM')
+    call('HSETNX', GROUP, 'position', from_end and whole(published()) or 0)
   end
-  call('HSETNX', GROUP, 'position', whole(first_from('(' .. groups()[group]['last-delivered-id'])))
+  call('HSETNX', GROUP, 'position', whole(first_in_stream(unread_from(groups()[name])))) -- another program made it
   call('HSET', GROUP, 'selection', selection)
-  if replay == '1' and call('HSETNX', GROUP, 'replay', whole(now)) == 1 then move('$', published()) end
-  local state = call('HMGET', GROUP, 'position', 'replay', 'site')
-  return {groups()[group]['last-delivered-id'], state[1], state[2], state[3], call('SMEMBERS', GROUP_SENT)}
+  if wants_replay == '1' and call('HEXISTS', GROUP, 'replay') == 0 then skip_to_replay() end
+  return standing()
+end
+
+-- For a group that has lost unread events. Gives its standing.
+function ops.catch_up()
+  skip_to_replay()
+  return standing()
 end
 
 -- Gives the number of the next event that is kept, then the entries after `id` that make up about `most` events.
-function ops.read(id, most)
-  local reply, events = {first_from('(' .. id)}, 0
-  while events < tonumber(most) and #reply <= 200 do
-    local entry = call('XRANGE', CHANGES, '(' .. id, '+', 'COUNT', 1)[1]
-    if not entry then break end
-    id, events = entry[1], events + as_table(entry[2]).count
+function ops.read(id, position, most)
+  local entry = next_entry('(' .. id)
+  local reply, events = {first_event(entry)}, 0
+  if entry or reply[1] ~= tonumber(position) then for_replicas() end
+  while entry do
     table.insert(reply, entry)
+    events = events + as_table(entry[2]).count
+    entry = events < tonumber(most) and #reply <= MOST_ENTRIES and next_entry('(' .. entry[1])
   end
-  if #reply > 1 then for_replicas() end
   return reply
 end
 
 function ops.acknowledge(id, position)
-  if not groups()[group] then call('XGROUP', 'CREATE', CHANGES, group, id, 'MKSTREAM') end -- the stream was deleted
-  move(id, position)
+  if not groups()[name] then call('XGROUP', 'CREATE', CHANGES, name, id, 'MKSTREAM') end -- the stream was deleted
+  call('XGROUP', 'SETID', CHANGES, name, id)
+  call('HSET', GROUP, 'position', position)
+  trim_missed()
+end
+
+-- Begins the replay that the group is owed, from the first site. Gives its standing.
+function ops.begin_replay()
+  if call('HDEL', GROUP, 'replay_at', 'skips') > 0 then
+    call('HSET', GROUP, 'replay', whole(now), 'site', '')
+    call('UNLINK', GROUP_SENT)
+  end
+  return standing()
 end
 
 -- The replay has sent every site before this one, and these of its batches. No site: it is over.
@@ -106,10 +122,21 @@ function ops.replayed(site, ...)
   call('SADD', GROUP_SENT, ...)
 end
 
+-- Takes the URLs of the JSON list `delivered` off the refused list, and puts on it a JSON object of events by URL.
+function ops.set_aside(in_a_row, delivered, refused)
+  delete_fields(GROUP_REFUSED, cjson.decode(delivered))
+  for url, event in pairs(cjson.decode(refused)) do call('HSET', GROUP_REFUSED, url, event) end
+  call('HSET', GROUP, 'refused_row', in_a_row)
+  for_replicas()
+end
+
 -- Gives whether there was such a group.
 function ops.delete()
-  call('UNLINK', GROUP, GROUP_SENT)
-  return groups()[group] and call('XGROUP', 'DESTROY', CHANGES, group) or 0
+  call('UNLINK', GROUP, GROUP_SENT, GROUP_REFUSED)
+  if not groups()[name] then return 0 end
+  call('XGROUP', 'DESTROY', CHANGES, name)
+  trim_missed()
+  return 1
 end
 
 if op ~= 'lags' then even_if_full() end

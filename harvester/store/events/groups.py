@@ -5,15 +5,17 @@ import os
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import orjson
+
 from harvester import health
 from harvester.errors import InputError, StoreError
 from harvester.formats.batch import MOST
-from harvester.model import utc
+from harvester.model import Row, utc
 from harvester.store import codec, keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
@@ -32,6 +34,8 @@ class Lag:
     unread: int
     dropped: int
     """Events that left the stream before the group had read them."""
+    refused: int
+    """Events on its refused list."""
 
 
 class Place(NamedTuple):
@@ -51,6 +55,24 @@ class Replay(NamedTuple):
     sent: frozenset[str] = frozenset()
 
 
+class Standing(NamedTuple):
+    """What a group is to be given next: the events up to `replay_at`, then a replay, then the rest of the stream."""
+
+    place: Place
+    replay_at: int | None
+    """The position at which it is owed a replay, if it is."""
+    skips: bool
+    """Whether that replay stands in for the `added` and `changed` events before it."""
+    replay: Replay | None
+    """The one under way."""
+
+    @classmethod
+    def of(cls, reply: Any) -> Self:
+        last_id, (position, replay_at, skips, name, site), sent = reply
+        replay = name and Replay(name.decode(), (site or b"").decode(), frozenset(map(bytes.decode, sent)))
+        return cls(Place(last_id, int(position)), replay_at and int(replay_at), bool(skips), replay)
+
+
 class EventBatch(NamedTuple):
     """An entry of the stream."""
 
@@ -59,6 +81,8 @@ class EventBatch(NamedTuple):
     op: str
     site: str
     sitemap: str
+    first: int
+    """The number of its first event, among all that there ever were."""
     events: int
     packed: bytes
     labels: dict[str, str]
@@ -74,7 +98,8 @@ def lags(store: Store) -> list[Lag]:
     for name, first, unread in store.run(_SCRIPT, "", "lags", "", ""):
         group = name.decode(errors="replace")
         position = store.queue.call("HGET", keys.GROUP.format(group), "position")  # another program's group has none
-        found.append(Lag(group, unread, max(0, first - int(position or first))))
+        refused = store.queue.call("HLEN", keys.GROUP_REFUSED.format(group))
+        found.append(Lag(group, unread, max(0, first - int(position or first)), refused))
     return sorted(found)
 
 
@@ -117,22 +142,31 @@ class Group:
                 return unread, None if selection is None else selection.decode()
         return 0, None
 
-    def open(self, selection: str, *, replay: bool) -> tuple[Place, Replay | None]:
-        """Make the group if it is new. A replay that begins moves it to the end of the stream."""
-        last_id, position, name, site, sent = self._call("open", int(replay), selection)
-        under_way = name and Replay(name.decode(), (site or b"").decode(), frozenset(map(bytes.decode, sent)))
-        return Place(last_id, int(position)), under_way
+    def open(self, selection: str, *, replay: bool) -> Standing:
+        """Make the group if it is new. With `replay`, it is owed one unless one is under way."""
+        return Standing.of(self._call("open", int(replay), selection, replicated=True))
 
-    def read(self, place: Place) -> tuple[int, list[EventBatch]]:
-        """The number of the next event that the stream still has, and some batches from that one on."""
-        first, *entries = self._call("read", place.id, MOST, replicated=True)
+    def catch_up(self) -> Standing:
+        """Owe the group a replay, in place of its unread events that are not removals."""
+        return Standing.of(self._call("catch_up", replicated=True))
+
+    def begin_replay(self) -> Standing:
+        return Standing.of(self._call("begin_replay", replicated=True))
+
+    def read(self, place: Place) -> tuple[list[EventBatch], Place]:
+        """Some of the batches that are kept after `place`, and the place after them. The replicas have them all."""
+        first, *entries = self._call("read", *place, MOST, replicated=True)
         batches = []
         for entry_id, flat in entries:
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
-            name, op, site, sitemap = (fields[name].decode() for name in (b"batch", b"op", b"site", b"sitemap"))
-            events, labels = int(fields[b"count"]), codec.decode(dict[str, str], fields.get(b"labels", b"{}"))
-            batches.append(EventBatch(entry_id, name, op, site, sitemap, events, fields[b"entries"], labels))
-        return first, batches
+            texts = (fields[name].decode() for name in (b"batch", b"op", b"site", b"sitemap"))
+            name, op, site, sitemap = texts
+            numbers = int(fields[b"first"]), int(fields[b"count"])
+            labels = codec.decode(dict[str, str], fields.get(b"labels", b"{}"))
+            batches.append(EventBatch(entry_id, name, op, site, sitemap, *numbers, fields[b"entries"], labels))
+        if not batches:
+            return [], Place(place.id, first)
+        return batches, Place(batches[-1].id, batches[-1].first + batches[-1].events)
 
     def acknowledge(self, place: Place) -> None:
         self._call("acknowledge", *place)
@@ -140,6 +174,21 @@ class Group:
     def replayed(self, site: str = "", digests: Sequence[str] = ()) -> None:
         """Note how far the replay has come; with no site, that it is over."""
         self._call("replayed", site, *digests)
+
+    def refused(self) -> Iterator[Row]:
+        """The events on its refused list. One may come twice."""
+        cursor = None
+        while cursor != 0:
+            cursor, page = self._store.queue.call("HSCAN", keys.GROUP_REFUSED.format(self.name), cursor or 0)
+            yield from map(orjson.loads, page.values())
+
+    def refused_in_a_row(self) -> int:
+        return int(self._store.queue.call("HGET", keys.GROUP.format(self.name), "refused_row") or 0)
+
+    def set_aside(self, refused: Iterable[Row], delivered: Iterable[str], in_a_row: int) -> None:
+        """Put events on the refused list, and take the `delivered` URLs off it."""
+        by_url = {event["url"]: orjson.dumps(event).decode() for event in refused}
+        self._call("set_aside", in_a_row, orjson.dumps([*delivered]), orjson.dumps(by_url), replicated=True)
 
     def delete(self) -> None:
         self.lock(stand_by=False)

@@ -44,12 +44,12 @@ class Holders:
         self._origins |= (origins := batch.origins())
         others = holders(self._store, origins, but=self._site)
         self._published = others | self._published
-        reasons = batch.columns.get("reason") or [Reason.UNLISTED] * len(batch)
+        reasons = batch.columns["reason"]
         for other in others:
             held = self._store.sites.call("SMISMEMBER", keys.site(other, "urls"), *batch.urls)
             reasons = [Reason.SHARED if has else reason for has, reason in zip(held, reasons, strict=True)]
         return batch.plus(reason=reasons).pack() if others else packed
 
-    def witness(self) -> tuple[bytes, bytes]:
-        """For `publish` to tell whether the answers still stand."""
-        return orjson.dumps([*self._origins]), orjson.dumps(self._published)
+    def witness(self) -> bytes:
+        """For holders.lua to tell whether the answers still stand."""
+        return orjson.dumps([[*self._origins], self._published])

@@ -114,7 +114,6 @@ class Ledger:
         return bool(self.store.sites.call("HGET", keys.site(self.site, "run"), "id") == self.run.encode())
 
     def call(self, op: str, *args: Arg, task: str = "", token: str = "") -> Any:
-        self.store.upgrade()
         return self.store.run(_SCRIPT, self.site, op, self.site, self.run, task, token, LEASE_MS, queue.stamp(), *args)
 
     def enqueue(self, reply: list[bytes]) -> None:

@@ -23,4 +23,4 @@ def remember_nodes(queue: Server, sites: Server) -> None:
     with suppress(StoreError):  # as for a user who may only read
         nodes = sites.cluster_nodes()
         if nodes and nodes != remembered_nodes(queue, sites.name):
-            queue.note(keys.STORE_NODES, {sites.name: " ".join(nodes)})
+            queue.even_if_full("HSET", keys.STORE_NODES, sites.name, " ".join(nodes))

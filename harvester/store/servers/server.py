@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -36,8 +36,8 @@ _PASSING = (
     exceptions.TryAgainError,
     exceptions.RedisClusterException,
 )
-# Redis checks maxmemory only at a script's first write. Ours is HDEL, which it always allows.
-_NOTE = "redis.call('HDEL', KEYS[1], '') redis.call('HSET', KEYS[1], unpack(ARGV))"
+# Redis checks maxmemory only at a script's first write, and always allows DEL. prelude.lua does the same.
+_EVEN_IF_FULL = "redis.call('DEL', KEYS[2]) return redis.call(unpack(ARGV))"
 
 
 class Server:
@@ -167,9 +167,11 @@ class Server:
         reply = self.call(*command, script=script)
         return lambda: reply
 
-    def note(self, key: str, fields: Mapping[str, Arg]) -> None:
-        """Set a few fields of a hash, even on a full server, which must still hand out its events."""
-        self.call("EVAL", _NOTE, 1, key, *chain.from_iterable(fields.items()))
+    def even_if_full(self, *command: Arg) -> Any:
+        """Run a command on one key, even if the server has reached its maxmemory. Gives the raw reply."""
+        key = str(command[2] if command[0] == "XGROUP" else command[1])
+        in_same_slot = f"{key}:nothing" if "{" in key else f"harvester:{{{key}}}:nothing"
+        return self.call("EVAL", _EVEN_IF_FULL, 2, key, in_same_slot, *command)
 
     def replicated(self, *command: Arg, script: Operation) -> Any:
         """Run a script that is safe to repeat, until the replicas have all that it read. It calls `for_replicas`."""
@@ -185,7 +187,7 @@ class Server:
                 waits[noted.primary] += 1
             replicas = noted.after_waiting(info, acknowledged, waits[noted.primary])
             if replicas != noted:
-                self.note(keys.REPLICAS, replicas.fields())
+                self.even_if_full("HSET", keys.REPLICAS, *chain.from_iterable(replicas.fields().items()))
             self._replicas_needed[node] = replicas.needed
             if acknowledged >= replicas.needed:
                 return reply

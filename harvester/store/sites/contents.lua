@@ -1,7 +1,19 @@
 -- Reads several of a site's keys at one instant.
 -- @site URLS META FILES BATCHES FRESH ROBOTS TASKS WAITING LEASED VISITS TOLD RUNS VISITED
 
-function ops.contents()
+local function await_replicas(wanted)
+  if wanted == '0' then return end
+  even_if_full()
+  for_replicas()
+end
+
+function ops.has(replicated, ...)
+  await_replicas(replicated)
+  return call('SMISMEMBER', URLS, ...)
+end
+
+function ops.contents(replicated)
+  await_replicas(replicated)
   return {
     call('HMGET', META, 'settled', 'sources', 'doubted'), call('HVALS', FRESH),
     call('HKEYS', BATCHES), call('HKEYS', ROBOTS), call('SCARD', URLS), call('EXISTS', TOLD),

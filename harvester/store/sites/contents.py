@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from itertools import count
 from typing import NamedTuple
 
 from harvester.crawl.records import Home, Record, RobotsCopy, Sources
 from harvester.crawl.schedule import Schedule
 from harvester.errors import BatchGoneError, UnreadableRecordError
 from harvester.formats.batch import Batch
+from harvester.masking import masked
 from harvester.model import Code, Problem, Row, RunKind, Summary, failure
 from harvester.snapshots import compare
 from harvester.snapshots.stored import BatchFile, BatchRef
@@ -16,6 +18,7 @@ from harvester.store.connect import Store
 from harvester.store.servers.script import Script
 
 _SCRIPT = Script(__file__)
+_EXPIRED_AT_ONCE = 100  # batches
 
 
 class Contents(NamedTuple):
@@ -48,8 +51,9 @@ class Ended(NamedTuple):
     summary: Summary
 
 
-def of(store: Store, site: str) -> Contents:
-    (settled, sources, unconfirmed), fresh, digests, origins, urls, told = store.run(_SCRIPT, site, "contents")
+def of(store: Store, site: str, *, replicated: bool = False) -> Contents:
+    reply = store.run(_SCRIPT, site, "contents", int(replicated), replicated=replicated)
+    (settled, sources, unconfirmed), fresh, digests, origins, urls, told = reply
     return Contents(
         codec.decompress(list[BatchRef], settled) if settled else [],
         sorted(codec.decode(BatchRef, ref) for ref in fresh),
@@ -91,8 +95,8 @@ def home(store: Store, site: str) -> Home:
     return Home(site)
 
 
-def has(store: Store, site: str, urls: list[str]) -> list[int]:
-    return list(store.sites.call("SMISMEMBER", keys.site(site, "urls"), *urls))
+def has(store: Store, site: str, urls: list[str], *, replicated: bool = False) -> list[int]:
+    return list(store.run(_SCRIPT, site, "has", int(replicated), *urls, replicated=replicated))
 
 
 def entry(store: Store, site: str, url: str) -> Row | None:
@@ -141,6 +145,22 @@ def next_due(store: Store, site: str, schedule: Schedule) -> float | None:
     return min(map(float, times)) / 1000 if all(times) and paced_by == codec.encode(schedule) else None
 
 
+def expired_item(sitemap: str, batch: Batch) -> bytes:
+    """An item of a site's list `expired`. It is kept for as long as the site is, so it holds little."""
+    return b"%b %b" % (masked(sitemap).encode(), Batch({"url": batch.urls, "lastmod": batch.lastmods}).pack())
+
+
+def expired(store: Store, site: str) -> Iterator[tuple[str, Batch]]:
+    """The pages that the site's feeds have ever dropped, each batch after its feed, masked. A page may come twice."""
+    for start in count(0, _EXPIRED_AT_ONCE):
+        items = store.sites.call("LRANGE", keys.site(site, "expired"), start, start + _EXPIRED_AT_ONCE - 1)
+        if not items:
+            return
+        for item in items:
+            sitemap, _, packed = item.partition(b" ")
+            yield sitemap.decode(), Batch.unpack(packed)
+
+
 def robots(store: Store, site: str, origin: str) -> RobotsCopy | None:
     packed = store.sites.call("HGET", keys.site(site, "robots"), origin)
     return codec.decompress(RobotsCopy, packed) if packed else None
@@ -179,23 +199,26 @@ def bare_urls(store: Store, site: str) -> Iterator[Batch]:
             yield Batch({"url": [url.decode() for url in page]})
 
 
-def entries(store: Store, site: str) -> Iterator[tuple[str, Batch]]:
-    """Each stored URL once, after the sitemap that lists it, as the site stood at one moment."""
+def entries(store: Store, site: str, *, replicated: bool = False) -> Iterator[tuple[str, Batch]]:
+    """Each stored URL once, after the sitemap that lists it, as the site stood at one moment.
+
+    With `replicated`, that is a moment which the replicas have reached, so that no failover can take it back.
+    """
     with closing(BatchFile()) as copies:
-        refs, size = _copy(store, site, copies)
+        refs, size = _copy(store, site, copies, replicated)
         masks = None if sum(ref.entries for ref in refs) == size else compare.latest(refs, copies.load)
         removing = masks is not None and compare.count(masks) > size  # a run is ending
         for ref in refs:
             batch = copies.load(ref).select(masks[ref]) if masks else copies.load(ref)
             if batch and removing:
-                batch = batch.select(store.sites.call("SMISMEMBER", keys.site(site, "urls"), *batch.urls))
+                batch = batch.select(has(store, site, batch.urls, replicated=replicated))
             if batch:
                 yield ref.sitemap, batch
 
 
-def _copy(store: Store, site: str, copies: BatchFile) -> tuple[list[BatchRef], int]:
+def _copy(store: Store, site: str, copies: BatchFile, replicated: bool) -> tuple[list[BatchRef], int]:
     """Copy the batches out at once: a slow reader could not count on their being there later."""
-    held = of(store, site)
+    held = of(store, site, replicated=replicated)
     while True:
         refs = compare.distinct(held.settled + held.fresh)
         try:
@@ -204,7 +227,7 @@ def _copy(store: Store, site: str, copies: BatchFile) -> tuple[list[BatchRef], i
                     copies[ref.digest] = _packed(store, site, ref)
             return refs, held.urls
         except BatchGoneError:
-            if held == (held := of(store, site)):  # else a run has dropped the batch meanwhile
+            if held == (held := of(store, site, replicated=replicated)):  # else a run has dropped the batch
                 raise
 
 

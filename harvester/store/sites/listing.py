@@ -14,7 +14,6 @@ from harvester.remedies import gravest_first
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
-from harvester.store.sites import contents
 
 NEW = "new"
 """The state of a site whose first run has not ended."""
@@ -105,8 +104,8 @@ def described(store: Store, sites: Iterable[str]) -> Iterator[Listed]:
     sites = iter(sites)
     while page := list(islice(sites, _PAGE)):
         for site, last in zip(page, store.queue.call("HMGET", keys.LAST, *page), strict=True):
-            state, urls, ended_ms, *more = (last or b"new 0 0 -").decode().split()
-            main = (more[0] if more else _stored_codes(store, site)).partition(",")[0]
+            state, urls, ended_ms, codes = (last or b"new 0 0 -").decode().split()
+            main = codes.partition(",")[0]
             yield Listed(site, state, int(urls), int(ended_ms) / 1000 or None, None if main == "-" else main)
 
 
@@ -121,11 +120,8 @@ def codes_of(sweep: Summary | None) -> str:
 
 
 def index_more(store: Store) -> bool:
-    """Index some more of a store that format 1 left, or whose names were begun anew. False if all is done."""
-    uncoded = store.run(_SCRIPT, "", "index", _PAGE // 2)
-    for site in map(bytes.decode, uncoded or ()):
-        store.run(_SCRIPT, "", "set_codes", site, _stored_codes(store, site))
-    return uncoded is not None
+    """Put some more sites in the string of names, if that was begun anew. False if all is done."""
+    return bool(store.run(_SCRIPT, "", "index", _PAGE // 2))
 
 
 def stored(store: Store, site: Site) -> str:
@@ -137,10 +133,6 @@ def stored(store: Store, site: Site) -> str:
 
 def have(store: Store, sites: list[str]) -> list[bool]:
     return [score is not None for score in store.queue.call("ZMSCORE", keys.SITES, *sites)] if sites else []
-
-
-def _stored_codes(store: Store, site: str) -> str:
-    return codes_of(contents.last_sweep(contents.history(store, site)))
 
 
 def _members(store: Store, command: str, key: str, start: str, end: str) -> Iterator[str]:

@@ -18,9 +18,9 @@ local function register(site)
 end
 
 -- A site's state, its URLs, when its last run ended, and its last sweep's problem codes. Those have commas between
--- them, and are '-' if there are none. Format 1 did not keep them, and gives ''.
+-- them, and are '-' if there are none.
 local function last(site)
-  return string.match(call('HGET', LAST, site) or 'new 0 0 -', '(%S+) (%d+) (%d+) ?(%S*)')
+  return string.match(call('HGET', LAST, site) or 'new 0 0 -', '(%S+) (%d+) (%d+) (%S*)')
 end
 
 -- Without `codes`, the site keeps those that it has.
@@ -35,7 +35,7 @@ local function record(site, state, urls, ended, codes)
   end
   if state then
     call('ZADD', IN_STATE[state] or NEW, 0, site)
-    call('HSET', LAST, site, state .. ' ' .. urls .. ' ' .. ended .. (codes ~= '' and ' ' .. codes or ''))
+    call('HSET', LAST, site, state .. ' ' .. urls .. ' ' .. ended .. ' ' .. codes)
   end
 end
 

@@ -1,7 +1,8 @@
 -- Everything that changes a site's set, snapshots or events. Each operation needs a lease on one of the site's tasks.
 -- @include ../runs/lease.lua
+-- @include ../events/places.lua
 -- @include ../events/publish.lua
--- @site URLS META FILES BATCHES FRESH ROBOTS RUNS OUTBOX VISITS VISITED TOLD LOOSE
+-- @site URLS META FILES BATCHES FRESH ROBOTS RUNS OUTBOX VISITS VISITED TOLD LOOSE EXPIRED
 
 -- A batch of events is numbered with the time in microseconds, so the numbers keep rising even if the site is removed
 -- and added again, or the server loses its last writes.
@@ -50,8 +51,8 @@ function ops.keep(digest, ref, sitemap, packed, entries, urls, lastmods)
   call('HSETNX', FRESH, digest, ref)
   if lastmods then
     if is_unheld then
-      call('HSET', LOOSE, digest, sitemap)
-    elseif call('HGET', LOOSE, digest) ~= sitemap then
+      call('HSET', LOOSE, digest, task)
+    elseif call('HGET', LOOSE, digest) ~= task then
       call('HDEL', LOOSE, digest)
     end
     for i, lastmod in ipairs(#new > 0 and split(lastmods, entries) or {}) do
@@ -111,7 +112,8 @@ function ops.keep_waiting(digest, packed)
 end
 
 -- Takes URLs out of the set and, given their entries, announces those that were in it. So it is safe to repeat.
-function ops.withdraw(entries, urls, sitemap, packed)
+-- `expired` is an item for that list, if some of the URLs have only left a feed.
+function ops.withdraw(entries, urls, sitemap, packed, expired)
   urls = split(urls, entries)
   local skip = call('SMISMEMBER', URLS, unpack(urls))
   local removed = call('SREM', URLS, unpack(urls))
@@ -120,6 +122,7 @@ function ops.withdraw(entries, urls, sitemap, packed)
   if removed > 0 and packed then
     for i = 1, #skip do skip[i] = 1 - skip[i] end
     put(OUTBOX, 'removed', sitemap, packed, removed, removed < #urls and table.concat(skip) or '')
+    if expired then call('RPUSH', EXPIRED, expired) end
   end
 end
 
@@ -169,6 +172,21 @@ end
 
 -- For a removal -------------------------------------------------------------------------------------------------------
 
+-- Announces the removal of pages that had expired, and so are not in the set.
+function ops.withdraw_expired(entries, sitemap, packed)
+  put(OUTBOX, 'removed', sitemap, packed, entries, '')
+end
+
+-- Forgets the pages that expired from a JSON list of feeds.
+function ops.forget_expired(feeds)
+  local is_forgotten = {}
+  for _, feed in ipairs(cjson.decode(feeds)) do is_forgotten[feed] = true end
+  for _ = 1, call('LLEN', EXPIRED) do
+    local item = call('LPOP', EXPIRED)
+    if not is_forgotten[string.match(item, '%S*')] then call('RPUSH', EXPIRED, item) end
+  end
+end
+
 function ops.drop_records()
   call('UNLINK', FILES)
 end
@@ -184,7 +202,8 @@ end
 
 -- UNLINK frees memory in the background. The outbox goes when it has been relayed.
 function ops.drop_site()
-  call('UNLINK', URLS, META, FILES, BATCHES, FRESH, ROBOTS, RUNS, VISITS, VISITED, TOLD, LOOSE)
+  call('UNLINK', URLS, META, FILES, BATCHES, FRESH, ROBOTS, RUNS, VISITS, VISITED, TOLD, LOOSE, EXPIRED)
+  for_replicas()
 end
 
 check_lease()

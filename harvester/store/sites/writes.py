@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 from harvester.crawl.records import Record, RobotsCopy, Sources
 from harvester.crawl.visits import LastSweep
 from harvester.formats.batch import Batch
+from harvester.masking import masked
 from harvester.model import Reason, Summary
 from harvester.snapshots.stored import BatchFile, BatchRef
 from harvester.store import codec
 from harvester.store.events import shared
-from harvester.store.events.relay import relay
+from harvester.store.events.relay import relay, relay_for_good
 from harvester.store.runs.ledger import Lease
 from harvester.store.servers.script import Script
 from harvester.store.servers.server import Arg, Pending
+from harvester.store.sites import contents
 
 _SCRIPT = Script(__file__)
 _SENT_AHEAD = 8  # batches
-_STEPS = ("withdraw", "stage", "close", "drop_sitemaps", "rewrite_records")
+_STEPS = ("withdraw", "withdraw_expired", "stage", "close", "drop_sitemaps", "rewrite_records")
 
 
 class RunTotals(NamedTuple):
@@ -93,7 +95,8 @@ class SiteWriter:
     def _send(self, ref: BatchRef, file: BatchFile) -> Pending:
         self._in_outbox = True  # until the reply says otherwise
         lists = (file[f"{ref.digest} {name}"] for name in (("urls", "lastmods") if self.is_visit else ("urls",)))
-        return self._post("keep", ref.digest, codec.encode(ref), ref.sitemap, file[ref.digest], ref.entries, *lists)
+        shown = masked(ref.sitemap)
+        return self._post("keep", ref.digest, codec.encode(ref), shown, file[ref.digest], ref.entries, *lists)
 
     def _kept(self, ref: BatchRef, sent: Pending | None, file: BatchFile, stored: Container[str]) -> list[BatchRef]:
         match sent and sent():
@@ -133,7 +136,16 @@ class SiteWriter:
         """Take URLs out of the set and, given a reason for each, announce that."""
         self._in_outbox = True
         entries: list[Arg] = [sitemap, batch.plus(reason=reasons).pack()] if reasons else []
+        if reasons and Reason.EXPIRED in reasons:
+            entries.append(contents.expired_item(sitemap, batch.select(one is Reason.EXPIRED for one in reasons)))
         self._call("withdraw", len(batch), _joined(batch.urls), *entries)
+
+    def withdraw_expired(self, sitemap: str, batch: Batch) -> None:
+        self._in_outbox = True
+        self._call("withdraw_expired", len(batch), sitemap, batch.plus(reason=[Reason.WITHDRAWN] * len(batch)).pack())
+
+    def forget_expired(self, feeds: Collection[str]) -> None:
+        self._call("forget_expired", codec.encode([masked(feed) for feed in feeds]))
 
     def stage_changed(self, source: BatchRef, batch: Batch) -> None:
         """Have `close` announce that these entries of `source` have changed. No other event may come in between."""
@@ -167,8 +179,10 @@ class SiteWriter:
         )
 
     def drop_site(self) -> None:
-        self._call("drop_site")
-        self._in_outbox = True  # a run that was stopped may have left events
+        """Once this returns, no failover can bring the site back or lose its last events."""
+        self._steps += 1
+        self._store.run(_SCRIPT, self._site, "drop_site", *self._lease, self._steps, replicated=True)
+        relay_for_good(self._store, self._site)
 
     def relay(self) -> None:
         """Carry the events that these writes have made to the stream."""
