@@ -51,13 +51,14 @@ class Fleet:
     """Made-up hosts are reached through `web`, and loopback directly.
 
     `store`, by default TEST_STORE, puts the sites' data on another `redis`, a `cluster` or `kvrocks`.
-    With `sentinel` both that and the queue are replicated.
+    With `sentinel` both that and the queue are replicated, and with `sentinel-alone` there is only that queue.
     """
 
     def __init__(self, web, *redis_settings, store=None, **variables):
         with ExitStack() as stack:
             self.kind = os.environ.get("TEST_STORE") if store is None else store
-            self.redis = stack.enter_context(Replicated() if self.kind == "sentinel" else Redis(*redis_settings))
+            is_replicated = self.kind in ("sentinel", "sentinel-alone")
+            self.redis = stack.enter_context(Replicated() if is_replicated else Redis(*redis_settings))
             self.nodes = stack.enter_context(cluster()) if self.kind == "cluster" else []
             if single := {"redis": Redis, "kvrocks": Kvrocks, "sentinel": Replicated}.get(self.kind):
                 self.nodes = [stack.enter_context(single())]

@@ -61,8 +61,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.posts.append(Post(self.path, dict(self.headers), body, time.monotonic()))
-        answer = self.server.answers.pop(0) if self.server.answers else self.server.usual(self.server.posts[-1])
+        self.server.posts.append(post := Post(self.path, dict(self.headers), body, time.monotonic()))
+        answer = self.server.answers.pop(0) if self.server.answers else self.server.usual(post)
         if callable(answer):
             self.close_connection = True
             return answer(self)
