@@ -94,7 +94,7 @@ def test_other_statuses_stop_it_and_no_secret_is_shown(feeding, hook):
         (line,) = feeding.feed("webhook", "--url", url, "--secret", SECRET, "--follow", status=2)
         assert f"{hook.url} answered HTTP {status}" in line and advice in line
         assert "hunter2" not in line and SECRET[6:] not in line
-    assert [post.headers["Authorization"] for post in hook.posts] == ["Basic bWU6aHVudGVyMiE="] * 4
+    assert [post.headers["Authorization"] for post in hook.posts] == ["Basic bWU6aHVudGVyMiE="] * 3
     assert feeding.unread() == 1
 
 

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import redis
@@ -187,7 +186,8 @@ class Server:
                 waits[noted.primary] += 1
             replicas = noted.after_waiting(info, acknowledged, waits[noted.primary])
             if replicas != noted:
-                self.even_if_full("HSET", keys.REPLICAS, *chain.from_iterable(replicas.fields().items()))
+                fields: list[Arg] = [part for pair in replicas.fields().items() for part in pair]
+                self.even_if_full("HSET", keys.REPLICAS, *fields)
             self._replicas_needed[node] = replicas.needed
             if acknowledged >= replicas.needed:
                 return reply
