@@ -60,7 +60,7 @@ def test_expired_and_shared_removals_are_sent_only_when_asked_for(new_fleet, web
         fleet.command("feed", "webhook", "--url", hook.url, "--group", group, "--op", "removed", *args)
         return sorted(event[1:] for event in told(hook))
 
-    assert removals("usual") == [("/gone", "unlisted"), ("/kept", "withdrawn")]
+    assert removals("usual") == [("/gone", "unlisted"), ("/kept", "withdrawn"), ("/old", "withdrawn")]
     assert removals("asked", "--reason", "expired,shared") == [("/moved", "shared"), ("/old", "expired")]
 
 
