@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from itertools import chain
 from typing import Literal, Self, Unpack
 
@@ -74,6 +75,7 @@ class Client:
         """Add sites, as the command does with the flags of these names. `file` is its `--roots`.
 
         A new site is due at once. Adding one again keeps its schedule, unless another is given.
+        With `update`, a site that was never added raises `InputError`, and no site is changed.
         """
         more = {"every": every, "at": at, "min_every": min_every, "max_every": max_every}
         given, named = _overrides({**options, **more, "label": label, "priority": priority}, unset), SiteList()
@@ -92,6 +94,7 @@ class Client:
             if not yes:
                 raise InputError(f"sync {doubt}; nothing was changed. Give yes=True to go ahead")
 
+        named.resolve(partial(listing.resolve, self._store))
         wanted = named.with_options(given)
         if sync:
             return adding.sync(self._store, wanted, confirm, announce=announce, update=update, dry_run=dry_run)
@@ -107,7 +110,10 @@ class Client:
         unset: Sequence[str] = (),
         **options: Unpack[OptionKeywords],
     ) -> Row:
-        """Set options that sites have unless they set their own. Gives all that are set, but for secrets."""
+        """Set options that sites have unless they set their own. Gives all that are set, with headers masked.
+
+        `auth`, and any header but From and Accept-Language, raise `InputError`: give those to each site.
+        """
         given = _overrides({**options, "every": every, "at": at, "min_every": min_every, "max_every": max_every}, unset)
         return overrides.shown(adding.set_defaults(self._store, given))
 

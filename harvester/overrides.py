@@ -75,9 +75,7 @@ def merged(base: Overrides, changes: Overrides) -> Overrides:
 
 
 def effective(own: Overrides, defaults: Overrides) -> Overrides:
-    """The fleet's credentials never go to a site that an untrusted caller chose."""
-    if own.get("untrusted"):
-        defaults = {name: value for name, value in defaults.items() if name not in SECRETS}
+    """A site's own options, over the fleet's defaults."""
     return merged(defaults, own) if defaults else own
 
 

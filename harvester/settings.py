@@ -47,15 +47,18 @@ def option(
     secret: bool = False,
     chooses: bool = False,
     rereads: bool = False,
+    one_off: bool = False,
 ) -> _T:
     """A dataclass field that is also a command's option.
 
     `form` is a pattern that each of its texts must match, and the words for that. A `secret` is never shown.
-    An option that `chooses` pages cannot be changed for one run, as the difference would be announced as removals.
+    An option that `chooses` pages filters them, so `harvest` warns before it narrows a stored site.
     One that `rereads` changes what the same bytes give, so a new value has every file read again.
+    Only a `one_off` option may differ from an added site's for one run; crawl/one_off.py says which ones qualify.
     """
     about = {"group": group, "help": help, "metavar": metavar, "least": least, "form": form, "short": short}
-    return field(default=default, metadata=about | {"chooses": chooses, "rereads": rereads}, repr=not secret)
+    traits = {"chooses": chooses, "rereads": rereads, "one_off": one_off}
+    return field(default=default, metadata=about | traits, repr=not secret)
 
 
 def offered(settings: Any) -> list[Field[Any]]:
@@ -100,7 +103,7 @@ class Options:
     no_guess: bool = option(False, "Choosing", "Read only the sitemaps that are named.")
     ignore_robots: bool = option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
     trust_lastmod: bool = option(False, "Choosing", "Skip a child whose lastmod in its index did not move.")
-    force: bool = option(False, "Choosing", "Read every sitemap again, changed or not.")
+    force: bool = option(False, "Choosing", "Read every sitemap again, changed or not.", one_off=True)
 
     user_agent: str = option(_OWN_AGENT, "Requests", "The User-Agent.", "TEXT", form=_USER_AGENT)
     header: tuple[str, ...] = repeatable(
@@ -109,15 +112,26 @@ class Options:
     auth: str = option(
         "", "Requests", "Basic credentials, sent to the site only.", "USER:PASSWORD", form=_AUTH, secret=True
     )
-    ca_bundle: str = option("", "Requests", "Trust the certificates in this PEM file.", "FILE")  # holds the PEM text
-    insecure: bool = option(False, "Requests", "Do not check certificates.")
-    allow_network: tuple[str, ...] = repeatable("Requests", "Allow addresses that are not public.", "CIDR")
-    timeout: float = option(120.0, "Requests", "The longest a download may take in all.", "SECONDS", 0.001)
-    idle_timeout: float = option(30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001)
-    retries: int = option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0)
-    per_host: int = option(2, "Requests", "Requests at a time to one host, across all workers.", "N")
-    per_server: int = option(16, "Requests", "Requests at a time to one registered domain, and to one IP address.", "N")
-    max_crawl_delay: float = option(30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0)
+    ca_bundle: str = option("", "Requests", "Trust the certificates in this PEM file.", "FILE", one_off=True)
+    """Holds the PEM text, not the file's name."""
+    insecure: bool = option(False, "Requests", "Do not check certificates.", one_off=True)
+    allow_network: tuple[str, ...] = repeatable(
+        "Requests", "Allow addresses that are not public.", "CIDR", one_off=True
+    )
+    timeout: float = option(
+        120.0, "Requests", "The longest a download may take in all.", "SECONDS", 0.001, one_off=True
+    )
+    idle_timeout: float = option(
+        30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001, one_off=True
+    )
+    retries: int = option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0, one_off=True)
+    per_host: int = option(2, "Requests", "Requests at a time to one host, across all workers.", "N", one_off=True)
+    per_server: int = option(
+        16, "Requests", "Requests at a time to one registered domain, and to one IP address.", "N", one_off=True
+    )
+    max_crawl_delay: float = option(
+        30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0, one_off=True
+    )
 
     max_bytes: int = option(200 * MIB, "Limits", "Bytes of one sitemap, unpacked.", "BYTES", rereads=True)
     max_robots_bytes: int = option(5 * MIB, "Limits", "Bytes of robots.txt.", "BYTES")
@@ -128,7 +142,7 @@ class Options:
     max_urls: int = option(100_000_000, "Limits", "URLs stored for one site.", "N", rereads=True)
     max_url_length: int = option(8192, "Limits", "Bytes of one URL.", "BYTES", rereads=True)
 
-    since: str = option("", "", "Set by `harvest --since`, for one run.")
+    since: str = option("", "", "Set by `harvest --since`, for one run.", one_off=True)
     untrusted: bool = option(False, "", "Set for a site that the API added, whose root opens no private address.")
 
     def __post_init__(self) -> None:

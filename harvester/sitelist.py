@@ -1,7 +1,7 @@
 """A list of sites whose columns may set each row's options, as a customer list does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import IO, Any, get_origin
@@ -44,6 +44,15 @@ class SiteList:
                 except InputError as error:
                     raise InputError(f"{name}, line {row.line}: {error}; nothing was changed. {_RENAME}") from None
 
+    def resolve(self, resolver: Callable[[list[Site]], list[Site]]) -> None:
+        """Replace the sites with those that `resolver` says they mean. Two that mean one site are merged."""
+        typed, columns = list(self.sites.values()), self.columns
+        self.sites, self.columns = {}, {}
+        for site, meant in zip(typed, resolver(typed), strict=True):
+            self.add(meant)
+            if site.name in columns:
+                self._set_options(meant.name, columns[site.name])
+
     def with_options(self, given: Overrides) -> list[tuple[Site, Overrides]]:
         """A row's cells count before what was `given` for all."""
         return [
@@ -55,8 +64,10 @@ class SiteList:
         if cells[-1][1] and not cells[-1][0] and any(_option(heading) for heading, _ in cells):
             raise InputError("the row has more cells than the header; quote a cell that holds the separator")
         self.ignored |= {heading: None for heading, _ in cells if heading and not _option(heading)}
-        if not (own := _parsed(tuple((name, cell) for heading, cell in cells if cell and (name := _option(heading))))):
-            return
+        if own := _parsed(tuple((name, cell) for heading, cell in cells if cell and (name := _option(heading)))):
+            self._set_options(site, own)
+
+    def _set_options(self, site: str, own: Overrides) -> None:
         earlier = self.columns.get(site, {})
         if differing := [name for name, value in own.items() if earlier.get(name, value) != value]:
             raise InputError(f"an earlier row gives {site} another {differing[0]}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import IO, NamedTuple
 from urllib.parse import unquote
@@ -36,6 +36,11 @@ class Site:
     def names(self) -> list[str]:
         """The stored sites that a user may mean. With no scheme, it may be one that was harvested over http."""
         return [self.name, self.name.replace("https:", "http:").removesuffix(":80")] if self.bare else [self.name]
+
+    def at(self, name: str) -> "Site":
+        """The same root, as if it had been typed with the scheme of `name`, which is one of its `names`."""
+        starts = tuple(name + url.removeprefix(self.name) for url in self.starts)
+        return replace(self, name=name, bare=False, starts=starts)
 
     def merged(self, other: "Site") -> "Site":
         starts = tuple(dict.fromkeys(self.starts + other.starts))

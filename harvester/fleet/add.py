@@ -9,14 +9,19 @@ from harvester.crawl.roots import Site
 from harvester.crawl.schedule import Backoff, next_due
 from harvester.errors import InputError, UnreadableRecordError
 from harvester.fleet.remove import other_starts, remove_site, remove_start
+from harvester.masking import masked
 from harvester.overrides import SECRETS, TIMING, Overrides
-from harvester.settings import CHOICE_OF_PAGES
 from harvester.store.connect import Store
 from harvester.store.runs import brakes
 from harvester.store.sites import registry
 from harvester.store.sites.registry import AddedSite, Change
 
 Wanted = Sequence[tuple[Site, Overrides]]
+
+_DEFAULT_HEADERS = ("from", "accept-language")
+"""The headers that may go to every site. Any other may hold a credential."""
+_BY_IMPORTANCE = tuple(dict.fromkeys((*SECRETS, *overrides.OPTIONS, *overrides.NAMES)))
+"""Every option, in the order in which dropped ones are named."""
 
 
 @dataclass
@@ -28,16 +33,23 @@ class AddReport:
     """By site, the options that differ. `starts` stands for its start sitemaps."""
     unchanged: int = 0
     dropped: dict[str, list[str]] = field(default_factory=dict)
-    """By site, the credentials, filters and tags that it loses for their not being given again."""
+    """By site, the options that it loses because they were not given again. They are in `changed` too."""
     blocked: list[str] = field(default_factory=list)
     """These are skipped."""
     removed: list[str] = field(default_factory=list)
-    """Sites and start sitemaps."""
+    """Sites and start sitemaps, with their secrets masked."""
+
+    def given_anew(self, site: str) -> list[str]:
+        """The site's options that were given another value, as opposed to dropped."""
+        dropped = self.dropped.get(site, [])
+        return [name for name in self.changed.get(site, []) if name in overrides.NAMES and name not in dropped]
 
 
 def add(store: Store, wanted: Wanted, *, update: bool = False, dry_run: bool = False) -> AddReport:
     """A site that is there keeps its start sitemaps. Without `update` its options are replaced, and so is its schedule
-    if any of that is given."""
+    if any of that is given. The caller has resolved bare names, with `listing.resolve`."""
+    if update:
+        _check_added(store, wanted)
     report, blocked = AddReport(), brakes.blocked(store)
     defaults, now = registry.defaults(store), store.clock()
     allowed = []
@@ -63,6 +75,8 @@ def sync(
 
     A list that was cut short or mangled must not empty the fleet, so `confirm` is given any doubt, and may raise.
     """
+    if how.get("update"):
+        _check_added(store, wanted)  # before the user is asked anything
     before = set(registry.all_added(store))
     sites = sorted(before.difference(site.name for site, _ in wanted))
     kept = [site for site, _ in wanted if site.name in before]
@@ -73,7 +87,7 @@ def sync(
         doubt = f"{len(sites):,} of {len(before):,} sites" + f" and {len(starts):,} start sitemaps" * bool(starts)
         confirm(f"would remove {doubt}" + ", and the list has bad lines" * bool(bad_lines))
     report = add(store, wanted, **how)
-    report.removed = sites + [sitemap for _, sitemap, _ in starts]
+    report.removed = sites + [masked(sitemap) for _, sitemap, _ in starts]
     if not how.get("dry_run"):
         for site in sites:
             remove_site(store, site, announce=announce)
@@ -86,6 +100,11 @@ def set_defaults(store: Store, changes: Overrides) -> Overrides:
     """Gives the defaults as they then stand."""
     if tags := changes.keys() & overrides.TAGS:
         raise InputError(f"{min(tags)} has no default; give it to each site")
+    if changes.get("auth") is not None:
+        raise InputError("auth has no default, since every site would get the password; give it to each site")
+    for header in changes.get("header") or ():
+        if header.partition(":")[0].lower() not in _DEFAULT_HEADERS:
+            raise InputError("only From and Accept-Language can be default headers; give any other header to each site")
     before = registry.defaults(store)
     overrides.check_bounds(after := overrides.merged(before, changes))
     if changed := {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}:
@@ -93,10 +112,22 @@ def set_defaults(store: Store, changes: Overrides) -> Overrides:
     return after
 
 
+def _check_added(store: Store, wanted: Wanted) -> None:
+    """Raise unless every site has been added. A blocked site is exempt, since it is skipped."""
+    names, blocked = [site.name for site, _ in wanted], brakes.blocked(store)
+    entries = zip(names, registry.entries(store, names), strict=True)
+    missing = [name for name, entry in entries if entry is None and not brakes.blocker(name, blocked)]
+    if missing:
+        others = f" (nor have {len(missing) - 1:,} more)" if missing[1:] else ""
+        raise InputError(f"{missing[0]} has not been added{others}, so it cannot be updated; nothing was changed")
+
+
 def _edit(
     site: Site, given: Overrides, entry: bytes | None, defaults: Overrides, now: float, update: bool
 ) -> tuple[Change, AddedSite | None]:
     """With the site as it was, if that can be read."""
+    if update and entry is None:
+        raise InputError(f"{site.name} was removed while it was being updated")
     if site.auth:
         site, given = replace(site, auth=""), given | {"auth": site.auth}
     try:
@@ -125,8 +156,7 @@ def _note(report: AddReport, change: Change, old: AddedSite | None, given: Overr
         report.changed[name] = differing
     else:
         report.unchanged += 1
-    dear = SECRETS + CHOICE_OF_PAGES + overrides.TAGS
-    if lost := [one for one in dear if was.get(one) and one not in own and one not in given]:
+    if lost := [one for one in _BY_IMPORTANCE if one in was and one not in own and one not in given]:
         report.dropped[name] = lost
 
 

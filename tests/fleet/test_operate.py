@@ -251,7 +251,7 @@ def test_sites_have_the_defaults_unless_they_set_their_own(own, client, web):
     plain, particular, once = (web.site({"/sitemap.xml": urlset("/a")}) for _ in range(3))
     client.add(plain.root)
     client.add(particular.root, per_host=2, user_agent="Own/1", every="auto")
-    done = own.command("defaults", "--user-agent", "Acme/1", "--per-host", 1, "--every", "6h", "--header", "X-Key: k")
+    done = own.command("defaults", "--user-agent", "Acme/1", "--per-host", 1, "--every", "6h", "--header", "From: me")
     assert done.stdout == "--every 6h\n--user-agent Acme/1\n--header ...\n--per-host 1\n"
     own.worker()
     own.spawn(HARVESTER, "scheduler")
@@ -264,16 +264,15 @@ def test_sites_have_the_defaults_unless_they_set_their_own(own, client, web):
     assert client.defaults(at="02:00", unset=["header", "per_host"]) == {"at": "02:00", "user_agent": "Acme/1"}
 
 
-def test_untrusted_caller_opens_no_private_address_and_gets_no_default_credential(own, client, loopback):
+def test_untrusted_caller_opens_no_private_address(own, client, loopback):
     site = loopback({"/sitemap.xml": urlset("/a")})
     own.worker()
-    client.defaults(auth="me:secret", allow_network="127.0.0.0/8")
+    client.defaults(allow_network="127.0.0.0/8")
     operate.add(own.store, [(parse_root(site.root), untrusted({}))])
     assert (codes(client.harvest(site.root)), site.requests) == (["address-blocked"], [])
     operate.add(own.store, [(parse_root(site.root), untrusted({}, ["127.0.0.1/32"]))])
     operate.sweep_now(own.store, site.root)
     until(lambda: contents.progress(own.store, site.root).urls)
-    assert not any("Authorization" in request.headers for request in site.requests)
 
 
 def test_credentials_withheld_after_a_redirect_are_named_and_a_correction_makes_the_site_due(own, client, web):

@@ -73,6 +73,13 @@ def test_a_sites_life(api, web):
     assert [event["op"] for event in events if event["site"] == site.root] == ["added"] * 2 + ["removed"] * 2
 
 
+def test_posting_a_bare_name_replaces_the_stored_sites_options_and_names_them(api):
+    first = api("POST", "sites", 201, json={"root": "http://again.test", "auth": "me:hunter2", "retries": 0})
+    again = api("POST", "sites", 200, json={"root": "again.test", "retries": 1})
+    assert (first["changed"], first["dropped"]) == ([], [])
+    assert (again["id"], again["changed"], again["dropped"]) == (first["id"], ["retries"], ["auth"])
+
+
 def test_sites_come_in_pages(api):
     roots = [f"http{'s' * (number % 2)}://paged{number}.test" for number in range(7)]
     for root in roots:

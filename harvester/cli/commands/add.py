@@ -1,5 +1,6 @@
 import sys
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from harvester.fleet import add as adding
 from harvester.formats.notes import quoted
 from harvester.settings import Location, Options, flag, option, repeatable
 from harvester.store.runs import workers
+from harvester.store.sites import listing
 
 _MOST_NAMED = 20
 
@@ -32,7 +34,7 @@ def add(
     location: Location,
     roots: Roots = None,
     roots_file: RootsFile = None,
-    update: Annotated[bool, typer.Option("--update", help="Change only the options that are given.")] = False,
+    update: Annotated[bool, typer.Option("--update", help="Change only the given options of added sites.")] = False,
     unset: Unset = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")] = False,
     sync: Annotated[bool, typer.Option("--sync", help="Also remove the sites and sitemaps not named.")] = False,
@@ -57,6 +59,7 @@ def add(
     if named.ignored:
         say(f"Ignored, as they name no option: the columns {', '.join(map(quoted, [*named.ignored][:_MOST_NAMED]))}.")
     with open_store(location) as store:
+        named.resolve(partial(listing.resolve, store))
         wanted, how = named.with_options(own), {"update": update, "dry_run": dry_run}
         if sync:
             confirm = (lambda _: None) if yes else _confirm
@@ -65,7 +68,27 @@ def add(
             report = adding.add(store, wanted, **how)
         if not (dry_run or workers.count(store)):
             say("No worker is running. Sites are harvested once `harvester scheduler` and `harvester worker` are.")
+    if not update:
+        _tell_of_replaced_options(report, dry_run=dry_run)
     _tell(report, dry_run=dry_run, sync=sync)
+
+
+def _tell_of_replaced_options(report: adding.AddReport, *, dry_run: bool) -> None:
+    """A line for each site. The sites of a long list share the last line, which still names every option."""
+    sites = [site for site in report.changed if site in report.dropped or report.given_anew(site)]
+    groups = {site: [site] for site in sites[:_MOST_NAMED]}
+    if others := sites[_MOST_NAMED:]:
+        groups[f"... and {len(others):,} more"] = others
+    for subject, group in groups.items():
+        changed = dict.fromkeys(flag(name) for site in group for name in report.given_anew(site))
+        dropped = dict.fromkeys(flag(name) for site in group for name in report.dropped.get(site, []))
+        clauses = []
+        if changed:
+            clauses.append(f"{'would change' if dry_run else 'changed'} its {', '.join(changed)}")
+        if dropped:
+            clauses.append(f"{'would drop' if dry_run else 'dropped'} its {', '.join(dropped)}")
+            clauses.append("--update keeps what is not given")
+        say(f"{subject}: {'; '.join(clauses)}.")
 
 
 def _tell(report: adding.AddReport, *, dry_run: bool, sync: bool) -> None:
@@ -73,14 +96,10 @@ def _tell(report: adding.AddReport, *, dry_run: bool, sync: bool) -> None:
         changed = (f"change {site}: {', '.join(names)}" for site, names in report.changed.items())
         for line in (*map("add {}".format, report.new), *changed, *map("remove {}".format, report.removed)):
             print(printable(line))
-    verb = "would drop" if dry_run else "dropped"
-    notes = [
-        f"{site}: {verb} its {', '.join(map(flag, names))}; --update keeps what is not given."
-        for site, names in report.dropped.items()
-    ]
-    for lines in (notes, [f"{site}: skipped, as its domain is blocked." for site in report.blocked]):
-        for line in lines[:_MOST_NAMED] + [f"... and {len(lines) - _MOST_NAMED:,} more."] * (len(lines) > _MOST_NAMED):
-            say(line)
+    for site in report.blocked[:_MOST_NAMED]:
+        say(f"{site}: skipped, as its domain is blocked.")
+    if unnamed := report.blocked[_MOST_NAMED:]:
+        say(f"... and {len(unnamed):,} more.")
     counts = f"{len(report.new):,} added, {len(report.changed) + report.unchanged:,} updated"
     if dry_run:
         counts = f"{len(report.new):,} added, {len(report.changed):,} changed"

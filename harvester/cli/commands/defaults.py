@@ -22,6 +22,8 @@ def defaults(
 ) -> None:
     """Show or set the options that sites have unless they set their own. They count from each site's next run.
 
+    Credentials belong to one site, so --auth is refused, as is any --header but From and Accept-Language.
+
     \b
     Examples:
       harvester defaults --user-agent "Acme/1.0 (+https://acme.example/bot)" --per-host 1

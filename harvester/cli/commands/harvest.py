@@ -3,6 +3,7 @@ import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import fields, replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ from harvester.cli.options import given
 from harvester.cli.output import OutputPath, writing
 from harvester.cli.progress import ProgressLine
 from harvester.cli.terminal import json_line, say
+from harvester.crawl.one_off import one_off_plan
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
 from harvester.errors import InputError
@@ -26,7 +28,7 @@ from harvester.model import State, Summary
 from harvester.settings import CHOICE_OF_PAGES, Location, Options, WorkerOptions, flag
 from harvester.store.connect import Store
 from harvester.store.runs import brakes
-from harvester.store.sites import registry
+from harvester.store.sites import listing, registry
 from workers.supervisor import Supervisor
 
 _PATIENCE_SECONDS = 60
@@ -54,13 +56,15 @@ def harvest(
       harvester harvest https://example.com/news/sitemap.xml -o news.csv
       harvester harvest --roots sites.csv --json --redis redis://localhost
     """
-    named = [*named_sites(roots, roots_file).sites.values()]
+    site_list = named_sites(roots, roots_file)
     wanted = Since.of("--since", since)
     piped = str(output) == "-"
     if json and piped:
         raise InputError("--json and -o - would both write to standard output; give -o a file")
     summaries = []
     with writing(output) if output else nullcontext() as writer, open_store(location) as store:
+        site_list.resolve(partial(listing.resolve, store))
+        named = list(site_list.sites.values())
         plans = _plans(store, named, replace(options, since=wanted.typed), given(context))
         pauses = brakes.pauses(store)
         for site in named if pauses.sites else named[:1] if any(pauses) else []:
@@ -87,23 +91,15 @@ def harvest(
 
 
 def _plans(store: Store, named: list[Site], options: Options, typed: set[str]) -> list[Plan]:
-    """An added site has its stored options, but for those that were typed. Its choice of pages cannot be changed."""
+    """An added site has its stored options, and any other site the defaults, but for those that were typed."""
     changes = {one.name: getattr(options, one.name) for one in fields(options) if one.name in typed}
     plans, usual = [], replace(overrides.options(registry.defaults(store)), **changes)
     for site, added in zip(named, registry.find_all(store, [site.name for site in named]), strict=True):
         if added is None:
             plans.append(Plan.of(site, usual))
             _warn_of_narrowing(store, plans[-1], [name for name in CHOICE_OF_PAGES if name in changes])
-            continue
-        stored = added.plan
-        for name in CHOICE_OF_PAGES:
-            if name in changes and changes[name] != getattr(stored.options, name):
-                raise InputError(
-                    f"{site.name} was added with another {flag(name)}, and the difference would be announced as "
-                    "removals; leave it out here, or change it with `harvester add`"
-                )
-        own = replace(stored.options, **changes) if changes else stored.options
-        plans.append(Plan.of(replace(site, bare=site.bare or stored.site.bare), own))
+        else:
+            plans.append(one_off_plan(added.plan, site, changes))
     return plans
 
 

@@ -3,7 +3,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
-from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
@@ -82,8 +81,9 @@ def _site(root: str) -> Site:
 
 def _stored(site: Site, options: Options, store: Store | None, profiler: Profiler) -> Subject | None:
     """None unless it is stored. A sitemap's address means that file alone, which a site's set does not give."""
-    if not (store and site.discover and (name := next(compress(site.names, listing.have(store, site.names)), None))):
+    if not (store and site.discover and any(listing.have(store, site.names))):
         return None
+    name = listing.stored(store, site)
     runs = list(contents.history(store, name))
     profiler.add(scope.matching(batch, options.include, options.exclude) for _, batch in contents.entries(store, name))
     if sweep := contents.last_sweep(runs):

@@ -91,13 +91,13 @@ def list_sites(
 @router.post(
     "/sites",
     status_code=HTTPStatus.CREATED,
-    response_model=shapes.SiteAnswer,
-    responses={200: {"model": shapes.SiteAnswer, "description": "It was there."}, **_refusals(400, 403, 409)},
+    response_model=shapes.AddedAnswer,
+    responses={200: {"model": shapes.AddedAnswer, "description": "It was there."}, **_refusals(400, 403, 409)},
 )
 def add_site(request: Request, response: Response, store: Connected, body: shapes.NewSite) -> Row:
     """As `harvester add`: a site that is there has its options replaced."""
     values = body.model_dump(exclude_unset=True)
-    site = parse_root(values.pop("root"))
+    (site,) = listing.resolve(store, [parse_root(values.pop("root"))])
     report = operate.add(store, [(site, overrides.untrusted(values, request.app.state.access.networks))])
     if report.blocked:
         raise HTTPException(HTTPStatus.CONFLICT, f"{site.name} is on a blocked domain")
@@ -105,7 +105,8 @@ def add_site(request: Request, response: Response, store: Connected, body: shape
         response.headers["Location"] = f"sites/{_opaque(site.name)}"
     else:
         response.status_code = HTTPStatus.OK
-    return _described(store, site.name)
+    replaced = {"changed": report.given_anew(site.name), "dropped": report.dropped.get(site.name, [])}
+    return _described(store, site.name) | replaced
 
 
 @_site.get("", response_model=shapes.SiteAnswer)

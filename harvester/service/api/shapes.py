@@ -95,6 +95,11 @@ class SiteAnswer(_SiteAnswer):
     problems: list[ProblemAnswer]
 
 
+class AddedAnswer(SiteAnswer):
+    changed: list[str] = Field(description="If the site was there, the options that this request gave another value.")
+    dropped: list[str] = Field(description="If the site was there, the options that it lost by not being given them.")
+
+
 class EntryAnswer(_Answer):
     """With each field that its sitemap gives, as `harvester urls --format jsonl` prints it."""
 

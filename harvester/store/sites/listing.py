@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
 from typing import NamedTuple, Self
@@ -14,6 +14,7 @@ from harvester.remedies import gravest_first
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
+from harvester.store.sites import registry
 
 NEW = "new"
 """The state of a site whose first run has not ended."""
@@ -126,9 +127,35 @@ def index_more(store: Store) -> bool:
 
 def stored(store: Store, site: Site) -> str:
     """The name of the stored site that a user means."""
-    for name in compress(site.names, have(store, site.names)):
-        return name
-    raise InputError(f"{site.name} is not in the store; `harvester status --state all` lists the sites that are")
+    name = resolve(store, [site])[0].name
+    if not any(have(store, [name])):
+        raise InputError(f"{name} is not in the store; `harvester status --state all` lists the sites that are")
+    return name
+
+
+def resolve(store: Store, sites: Sequence[Site]) -> list[Site]:
+    """The sites, with each bare name replaced by the stored site that it means, if there is one.
+
+    A site that was added comes before one that was only harvested, and then https comes before http.
+    """
+    candidates = [name for site in sites if site.bare for name in site.names]
+    known: list[str] = []
+    for start in range(0, len(candidates), _PAGE):
+        some = candidates[start : start + _PAGE]
+        known += compress(some, have(store, some))
+    added = set(compress(known, registry.entries(store, known)))
+    harvested = set(known) - added
+    return [_resolved(site, added, harvested) if site.bare else site for site in sites]
+
+
+def _resolved(site: Site, added: set[str], harvested: set[str]) -> Site:
+    for name in site.names:
+        if name in added:
+            return site.at(name)  # its stored plan says whether it may be fetched at `www.` or over http
+    over_https, over_http = site.names
+    if over_http in harvested and over_https not in harvested:
+        return site.at(over_http)
+    return site
 
 
 def have(store: Store, sites: list[str]) -> list[bool]:
