@@ -22,6 +22,7 @@ from harvester.formats.since import Since, When
 from harvester.formats.urls import normalize
 from harvester.keywords import OptionKeywords, flags_as_keywords, options_of, seconds_of, site_of
 from harvester.local.run import Read, Run
+from harvester.masking import masked
 from harvester.model import Child, Code, Entry, Problem, State
 from harvester.settings import Options
 
@@ -92,7 +93,7 @@ def table(root: str, **keywords: Unpack[Keywords]) -> "pyarrow.Table":
     parquet.arrow()  # before the first request
     with closing(LibraryCall(root, keywords).batches()) as batches:
         for sitemap, batch in batches:
-            listed.append(parquet.entry_batch(batch, site=site_of(root).name, sitemap=sitemap))
+            listed.append(parquet.entry_batch(batch, site=site_of(root).name, sitemap=masked(sitemap)))
     return parquet.entry_table(listed)
 
 

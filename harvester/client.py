@@ -23,6 +23,7 @@ from harvester.fleet.remove import remove_site, remove_start
 from harvester.formats.batch import Batch
 from harvester.formats.since import Since, When
 from harvester.keywords import OptionKeywords, seconds_of, site_of
+from harvester.masking import all_masked, masked
 from harvester.model import Entry, Event, Op, Reason, Row, Summary
 from harvester.sitelist import SiteList
 from harvester.store.connect import Store
@@ -151,7 +152,7 @@ class Client:
         if why := operate.pause_on(self._store, site):
             raise InputError(why)
         with Follower(self._store, [added.plan]) as follower:
-            return next(summary for _ in polls for summary in follower.poll())
+            return next(all_masked(summary) for _ in polls for summary in follower.poll())
 
     def wait(self, root: str, *, timeout: float | None = None) -> Summary:
         """Wait for the run that is under way or due. If there is neither, give the last run's summary."""
@@ -164,7 +165,7 @@ class Client:
             if last is None and idle:
                 raise InputError(f"{site} has had no run, and none is due; add it first")
             if last and (idle or last != before) and not self._is_active(site, last.run):
-                return last.summary
+                return all_masked(last.summary)
 
     def urls(self, root: str, *, since: When = None) -> Iterator[str]:
         """A site's stored URLs, each once, in bounded memory."""
@@ -201,7 +202,8 @@ class Client:
 
     def _batches(self, root: str, since: When) -> Iterator[tuple[str, Batch]]:
         wanted, site = Since.of("since", since), self._stored(site_of(root))
-        return ((sitemap, wanted.entries(batch)) for sitemap, batch in contents.entries(self._store, site))
+        stored = contents.entries(self._store, site)
+        return ((masked(sitemap), wanted.entries(batch)) for sitemap, batch in stored)
 
     def _stored(self, site: Site) -> str:
         return listing.stored(self._store, site)

@@ -1,4 +1,4 @@
-"""Hides the secrets in addresses, wherever those are shown to people. docs/monitoring.md states the rule."""
+"""Hides the secrets in addresses, wherever those leave Harvester. docs/monitoring.md states the rule."""
 
 import re
 from dataclasses import fields, is_dataclass, replace

@@ -14,7 +14,7 @@ spec:
         - name: harvester
           args: [serve, --host=0.0.0.0, --port=8180]
           env:
-            - name: HARVESTER_API_TOKEN # without the secret, the API only reads
+            - name: HARVESTER_API_TOKEN # without the secret, the API only reads, and the pages have no login
               valueFrom:
                 secretKeyRef: {name: api, key: token, optional: true}
           ports:

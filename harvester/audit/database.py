@@ -11,6 +11,7 @@ from itertools import count, repeat
 
 from harvester.audit.findings import AuditCode, AuditedFile, Finding, Listing
 from harvester.formats.batch import Batch
+from harvester.masking import masked
 from harvester.scratch import scratch_database
 
 # A link is looked up by the hash of its two URLs, which keeps the index small.
@@ -50,6 +51,15 @@ FROM (
 WHERE listed OR at_home
 """
 _ORDER = "sitemap, line, url, code, message"
+# A finding is about a page, whose URL is data, or about a child sitemap, whose address may hold a secret.
+# The listings are only searched for a URL that masking would change.
+_FINDINGS = f"""
+SELECT sitemap, code, message, line,
+    CASE WHEN url IS NULL OR masked(url) = url THEN url WHEN url IN (SELECT url FROM listings) THEN url
+    ELSE masked(url) END,
+    times, status, final_url
+FROM findings ORDER BY {_ORDER}
+"""
 _PAGES = """
 SELECT url, ?, nullif(line, 0), lastmod, id IN sample FROM listings
 WHERE id > ? AND id <= ? AND id NOT IN (SELECT id FROM repeats) AND (? OR id IN sample)
@@ -67,6 +77,7 @@ class AuditDatabase:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._sql = database
         self._sql.executescript(_SCHEMA)
+        self._sql.create_function("masked", 1, masked, deterministic=True)
         self._files = self.listings = 0
         self.distinct = 0
         """Known once the listings have been compared."""
@@ -131,7 +142,8 @@ class AuditDatabase:
         return map(AuditedFile._make, self._sql.execute(query))
 
     def findings(self) -> Iterator[Finding]:
-        return map(Finding._make, self._sql.execute(f"SELECT * FROM findings ORDER BY {_ORDER}"))
+        """Where a finding's `url` is not a listed page, it is masked."""
+        return map(Finding._make, self._sql.execute(_FINDINGS))
 
     def tally(self) -> Counter[tuple[str, str]]:
         """By sitemap and code."""

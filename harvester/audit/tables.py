@@ -23,15 +23,15 @@ _LONGEST_CELL = 30_000  # Excel's hold 32,767 characters
 
 
 def finding_row(one: Finding) -> tuple[object, ...]:
-    return severity(one.code), one.code, masked(one.sitemap), one.line, one.url, one.text, remedy(one.code)
+    return severity(one.code), one.code, masked(one.sitemap), one.line, one.url, masked(one.text), remedy(one.code)
 
 
 def page_row(page: CheckedPage, findings: Iterable[Finding]) -> tuple[object, ...]:
     url, sitemap, _, lastmod = page.listing
-    problem = " | ".join(dict.fromkeys(f"{one.code}: {_seen_from_first(one, sitemap)}" for one in findings))
+    problem = " | ".join(dict.fromkeys(f"{one.code}: {masked(_seen_from_first(one, sitemap))}" for one in findings))
     if len(problem) > _LONGEST_CELL:
         problem = problem[:_LONGEST_CELL] + "... --findings has them all"
-    return url, sitemap, lastmod, page.status, page.final_url, problem or None
+    return url, masked(sitemap), lastmod, page.status, page.final_url, problem or None
 
 
 def _seen_from_first(finding: Finding, sitemap: str) -> str:

@@ -16,6 +16,7 @@ from harvester.cli.terminal import OutputFile, json_line
 from harvester.errors import InputError
 from harvester.formats.batch import Batch
 from harvester.formats.parquet import ENTRY_KINDS, Kinds, ParquetWriter, entry_columns
+from harvester.masking import all_masked
 
 
 class OutputFormat(StrEnum):
@@ -51,6 +52,8 @@ class EntryWriter:
             file.write(",".join(ENTRY_KINDS).encode() + b"\r\n")
 
     def write(self, batch: Batch, **shared: str) -> None:
+        """`shared` is the entries' site and sitemap, which are masked. The entries are data, and stay as they are."""
+        shared = all_masked(shared)
         if self._parquet:
             return self._parquet.write(entry_columns(batch, **shared))
         if self._format is OutputFormat.TEXT:

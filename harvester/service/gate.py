@@ -1,5 +1,7 @@
 """What every request passes before it is routed, and so before its body is read."""
 
+from base64 import b64decode
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from http import HTTPStatus
@@ -13,6 +15,9 @@ from harvester.settings import MIB
 
 MOST_BYTES = MIB
 
+_OPEN_PATHS = ("/healthz", "/readyz", "/metrics", f"{API}/openapi.json")
+"""These need no token, and name no site. Every other path needs it."""
+_BASIC_CHALLENGE = 'Basic realm="Harvester"'
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -24,7 +29,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
-    """What the API's callers may do."""
+    """What callers of the API and the pages may do."""
 
     token: str = field(default="", repr=False)
     networks: tuple[str, ...] = ()
@@ -46,13 +51,33 @@ class Gate:
 
     def _refusal(self, request: Request) -> Response | None:
         path, token = request.scope["path"], self.access.token
-        if path.startswith(f"{API}/") and path != f"{API}/openapi.json":
-            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-            if token and not (scheme.lower() == "bearer" and compare_digest(given.strip().encode(), token.encode())):
+        is_api = path.startswith(f"{API}/")
+        if token and path not in _OPEN_PATHS:
+            scheme, given = _credentials(request.headers.get("Authorization", ""))
+            is_right = compare_digest(given, token.encode())
+            # A browser resends Basic credentials by itself, even with a request that another site makes it send.
+            # So they open only the pages, which change nothing.
+            if is_api and not (is_right and scheme == "bearer"):
                 message = "send serve's --api-token, as `Authorization: Bearer TOKEN`"
                 return refusal(request, HTTPStatus.UNAUTHORIZED, message, {"WWW-Authenticate": "Bearer"})
-            if not token and request.method in ("POST", "PATCH", "DELETE"):
-                return refusal(request, HTTPStatus.FORBIDDEN, "the API only reads, unless serve has an --api-token")
+            if not is_right:
+                message = "Log in with any user name, and with serve's --api-token as the password."
+                return refusal(request, HTTPStatus.UNAUTHORIZED, message, {"WWW-Authenticate": _BASIC_CHALLENGE})
+        if is_api and not token and request.method in ("POST", "PATCH", "DELETE"):
+            return refusal(request, HTTPStatus.FORBIDDEN, "the API only reads, unless serve has an --api-token")
         if int(request.headers.get("Content-Length", 0)) > MOST_BYTES:  # the server has checked its form
             return refusal(request, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "a body may have at most 1 MiB")
         return None
+
+
+def _credentials(authorization: str) -> tuple[str, bytes]:
+    """An Authorization header's scheme, and its Bearer token or Basic password. That is empty if there is none."""
+    scheme, _, value = authorization.partition(" ")
+    scheme, value = scheme.lower(), value.strip()
+    if scheme == "bearer":
+        return scheme, value.encode()
+    if scheme == "basic":
+        with suppress(ValueError):  # not Base64
+            _user, _, password = b64decode(value, validate=True).partition(b":")  # RFC 7617, 2
+            return scheme, password
+    return scheme, b""

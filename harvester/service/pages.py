@@ -11,6 +11,7 @@ from harvester.crawl.roots import Site, parse_root
 from harvester.errors import InputError
 from harvester.fleet import operate
 from harvester.fleet.lookup import lookup
+from harvester.masking import masked
 from harvester.model import State
 from harvester.remedies import gravest_first
 from harvester.service.concerns import concerns
@@ -69,7 +70,8 @@ def site_page(
         return _search_page(request, store, root, named)
     nodes, runs = tree(contents.records(store, site, to_show=True)), list(contents.history(store, site))
     sweep = contents.last_sweep(runs)
-    pages = [url for url in named.starts if all(url != node.url for node in nodes)]
+    # A sitemap's address may have been copied from this page, where it is masked.
+    pages = [url for url in named.starts if all(url not in (node.url, masked(node.url)) for node in nodes)]
     problems = sweep.problems if sweep else []
     views = {"": nodes, "failed": [n for n in nodes if n.has_failed], "problems": [n for n in nodes if n.has_problems]}
     page = min(page, ceil(len(views[show]) / SITEMAPS_PER_PAGE) or 1)

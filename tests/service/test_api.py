@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -172,9 +173,45 @@ def test_every_route_but_the_description_needs_the_token(api):
     paths = api("GET", "openapi.json", headers={})["paths"]
     routes = [(method.upper(), path.removeprefix("/api/v1/")) for path in paths for method in paths[path]]
     assert len(routes) == 11
-    for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": "Bearer \xe9"}):
+    replayed_by_a_browser = basic(f"me:{TOKEN}")
+    for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": "Bearer \xe9"}, replayed_by_a_browser):
         for method, path in routes:
             api(method, path, 401, headers=headers, body=b"{")
+
+
+def basic(credentials):
+    return {"Authorization": f"Basic {base64.b64encode(credentials.encode()).decode()}"}
+
+
+def test_the_pages_need_the_token_as_a_password_and_the_probes_do_not(api):
+    api("POST", "sites", 201, json={"root": "client.test"})
+    home = api.url.removesuffix("api/v1/")
+    malformed = [{"Authorization": f"Basic {value}"} for value in (TOKEN, "\xe9", "")]
+    for page in ("?q=client", "site?root=https://client.test"):
+        for headers in ({}, basic(f"me:{TOKEN}x"), basic(f"{TOKEN}:"), basic(TOKEN), *malformed):
+            answer = request(home + page, headers=headers)
+            assert (answer.status, answer.headers["WWW-Authenticate"]) == (401, 'Basic realm="Harvester"')
+            assert b"Next run" not in answer.data and b"site?root=" not in answer.data
+        for headers in (basic(f"anyone:{TOKEN}"), basic(f":{TOKEN}"), {"Authorization": f"Bearer {TOKEN}"}):
+            answer = request(home + page, headers=headers)
+            assert answer.status == 200 and b"https://client.test" in answer.data
+    assert [request(home + probe).status for probe in ("healthz", "readyz", "metrics")] == [200] * 3
+
+
+def test_a_link_to_a_page_keeps_its_query_and_no_link_holds_a_sitemaps_secret(api, web):
+    site = web.site({"/s.xml?token=hunter2": urlset("/page?key=data")})
+    api.fleet.harvest(f"{site.root}/s.xml?token=hunter2")
+    home, login = api.url.removesuffix("api/v1/"), basic(f"me:{TOKEN}")
+
+    def shown(root):
+        return request(f"{home}site", fields={"root": root}, headers=login).data.decode()
+
+    link = re.search(r'another spelling:\s*<div><a href="([^"]+)"', shown(f"{site.root}/page/?key=data"))[1]
+    followed = request(home + link, headers=login).data.decode()
+    assert "is stored, under" in followed and "hunter2" not in followed
+    for token in ("hunter2", "***"):
+        text = shown(f"{site.root}/s.xml?token={token}")
+        assert 'id="sitemaps"' in text and 'id="lookup"' not in text and "hunter2" not in text
 
 
 def test_without_a_token_it_only_reads_and_without_redis_it_says_so(new_fleet):

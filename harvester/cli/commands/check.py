@@ -32,6 +32,7 @@ from harvester.errors import InputError
 from harvester.formats import parquet, urls
 from harvester.formats.notes import quoted
 from harvester.local.run import Run
+from harvester.masking import all_masked, masked
 from harvester.settings import Options
 
 _SHOWN_OF_A_CODE = 20
@@ -199,7 +200,8 @@ def _print_json(db: AuditDatabase, totals: dict[str, int]) -> None:
     """One object, written a row at a time, as there may be millions."""
     write = sys.stdout.buffer.write
     write(json_line(totals)[:-2])
-    for name, rows in (("sitemaps", (one._asdict() for one in db.files())), ("problems", map(_row, db.findings()))):
+    files = (all_masked(one._asdict()) for one in db.files())
+    for name, rows in (("sitemaps", files), ("problems", map(_row, db.findings()))):
         write(f',"{name}":['.encode())
         for number, row in enumerate(rows):
             write(b"," * bool(number) + json_line(row)[:-1])
@@ -208,6 +210,7 @@ def _print_json(db: AuditDatabase, totals: dict[str, int]) -> None:
 
 
 def _row(finding: Finding) -> dict[str, object]:
+    finding = finding._replace(sitemap=masked(finding.sitemap), message=masked(finding.message))
     named = {"count" if name == "times" else name: value for name, value in finding._asdict().items()}
     known = {name: value for name, value in named.items() if value is not None}
     return {"severity": severity(finding.code), **known, "remedy": remedy(finding.code)}

@@ -12,6 +12,7 @@ from harvester.formats import urls
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError, quoted
+from harvester.masking import masked
 from harvester.settings import Options
 
 
@@ -48,8 +49,9 @@ def parse(
             document = Document(body, options, notes, address=address)
             for batch in document:
                 writer.write(batch, **shared)
-            children = document.children
-            writer.write(Batch({"url": [c.url for c in children], "lastmod": [c.lastmod for c in children]}), **shared)
+            addresses = [masked(child.url) for child in document.children]
+            lastmods = [child.lastmod for child in document.children]
+            writer.write(Batch({"url": addresses, "lastmod": lastmods}), **shared)
         except UnreadableError as error:
             notes.lose(error.code, str(error))
     sys.stdout.flush()

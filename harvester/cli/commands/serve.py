@@ -22,7 +22,7 @@ class Callers:
     api_token: str = option(
         "",
         "API",
-        "Lets the API change the fleet, for callers that send it.",
+        "Required by the API, which can then change the fleet, and as the pages' password.",
         "TOKEN",
         form=(r"[!-~]*", "ASCII without spaces"),
         secret=True,
@@ -46,7 +46,7 @@ def serve(
     callers: Callers,
     location: Location,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")] = 8180,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. Pages have no login.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
 ) -> None:
     """Serve the status page, Prometheus's /metrics and the JSON API until stopped. Logs JSON lines.
 
@@ -87,8 +87,8 @@ def exposure(address: str, *, has_token: bool) -> str:
         return ""
     return (
         f"listening on {address} without --api-token: whoever can connect can read every site's name, stored URLs, "
-        "sitemaps, problems and options, though no credential, and can change nothing. A token closes the API; "
-        "the pages and /metrics need a proxy that has a login"
+        "sitemaps, problems and options, though no credential, and can change nothing. A token closes the API "
+        "and the pages"
     )
 
 

@@ -42,8 +42,9 @@ local function enqueue(site, run, stamp, state)
     if task == 'robots' then name, args[3] = 'workers.jobs.discover', nil end
     if task == 'finish' then name, args[3] = 'workers.jobs.finish', nil end
     if not (again and call('LPOS', QUEUE, id)) then
+      -- RQ logs the description, so it names the site: a sitemap's address may hold a secret.
       call('HSET', 'rq:job:' .. id, 'data', cjson.encode({name, cjson.null, args, {}}), 'origin', 'harvester',
-        'status', 'queued', 'description', name .. '(' .. (args[3] or site) .. ')', 'created_at', stamp,
+        'status', 'queued', 'description', name .. '(' .. site .. ')', 'created_at', stamp,
         'enqueued_at', stamp, 'timeout', '-1', 'result_ttl', '0', 'failure_ttl', '3600')
       if push(id, site) == 1 then call('SADD', ALL_QUEUES, QUEUE) end
     end
