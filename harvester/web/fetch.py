@@ -1,4 +1,4 @@
-"""One GET. The only place where the HTTP library's errors are seen."""
+"""One request and its response. The only place where the HTTP libraries' errors are seen."""
 
 import hashlib
 import http.client
@@ -7,30 +7,27 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import urllib3
-from urllib3.exceptions import HTTPError, ProxyError, ReadTimeoutError
+from urllib3.exceptions import HTTPError, LocationValueError, ProxyError, ReadTimeoutError
 
 from harvester.formats import urls
 from harvester.formats.notes import quoted
 from harvester.model import Code
 from harvester.settings import Options
-from harvester.web.connection import Attempt, attempt
-from harvester.web.guard import Guard
-from harvester.web.routes import BlockedError, ConnectError, Route, proxy_for
-from harvester.web.watchdog import Deadline
+from harvester.web.attempt import Attempt, current
+from harvester.web.routes import BlockedError, ConnectError, proxy_for
 
 HAS_BODY = (200, 203, 204)
 
 _IN_MEMORY = 256 * 1024
-_START = (
-    64 * 1024
-)  # of an error page: enough to tell a bot check, and to leave most connections fit for another request
+_START = 64 * 1024
+"""Of an error page: enough to tell a bot check, and to leave most connections fit for another request."""
 _TROUBLE = (HTTPError, http.client.HTTPException, OSError, BlockedError, ConnectError)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.I | re.ASCII)
 
@@ -93,67 +90,49 @@ class Response:
         return max(0, until - (self.date("Date") or time.time())) if until else 0
 
 
-Send = Callable[[str, Mapping[str, str], Options, float], urllib3.BaseHTTPResponse]
-"""Sends the request of `attempt`, given its URL, headers, options and idle timeout. The body is left unread."""
+Send = Callable[[Attempt], urllib3.BaseHTTPResponse]
+"""Sends a request, and leaves the response's body unread."""
 
 
-def get(
-    send: Send,
-    url: str,
-    headers: Mapping[str, str],
-    options: Options,
-    guard: Guard,
-    route: Route,
-    most: int,
-    deadline: Deadline,
-    whole_404: bool,
-) -> Response:
+def fetch(send: Send, attempt: Attempt, most: int, *, whole_404: bool = False) -> Response:
+    """Make the request, and read at most `most` bytes of its body. Raises `FetchError` if no response begins."""
     began = time.time()
-    attempt.set(Attempt(guard, route, deadline, urls.host(url), urls.port(url)))
+    current.set(attempt)
     try:
-        if route.error:
-            raise route.error
-        raw = send(
-            f"{urls.origin(url)}/{url.split('/', 3)[3]}",
-            {"User-Agent": options.user_agent, "Accept": "*/*", "Accept-Encoding": "gzip", **headers},
-            options,
-            float(max(0.001, min(options.idle_timeout, deadline.at - time.monotonic()))),
-        )
+        if attempt.route.error:
+            raise attempt.route.error
+        raw = send(attempt)
     except _TROUBLE as error:
-        raise _translated(error, url, deadline, options) from None
+        raise _translated(error, attempt) from None
     try:
-        if deadline.struck:  # headers that were cut off parse as if whole
-            raise _translated(TimeoutError(), url, deadline, options)
+        if attempt.deadline.struck:  # headers that were cut off parse as if whole
+            raise _translated(TimeoutError(), attempt)
         if raw.status < 200:
             raise FetchError(Code.CONNECTION_LOST, "the server sent interim answers (HTTP 1xx), and no final one")
-        response = Response(url, raw.status, raw.headers, SpooledTemporaryFile(_IN_MEMORY), began=began)  # noqa: SIM115
+        response = Response(attempt.url, raw.status, raw.headers, SpooledTemporaryFile(_IN_MEMORY), began=began)  # noqa: SIM115
         if raw.status in HAS_BODY:
-            response.cut = _read(raw, response, most, deadline, options)
+            response.cut = _read(raw, response, most, attempt)
         elif whole_404 and raw.status == 404:
-            _read(raw, response, most, deadline, options, patience=3)
+            _read(raw, response, most, attempt, patience=3)
         else:
-            _read(raw, response, _START, deadline, options, patience=0.5)
+            _read(raw, response, _START, attempt, patience=0.5)
         return response
     finally:
         raw.close()  # a body that was read to its end has given its connection back by now
 
 
 def _read(
-    raw: urllib3.BaseHTTPResponse,
-    response: Response,
-    most: int,
-    deadline: Deadline,
-    options: Options,
-    patience: float = math.inf,
+    raw: urllib3.BaseHTTPResponse, response: Response, most: int, attempt: Attempt, patience: float = math.inf
 ) -> FetchError | None:
     """Fill the response's body, or say why not. Its start must come within `patience` seconds."""
+    deadline, options = attempt.deadline, attempt.options
     digest, size, progress, cut = hashlib.sha256(), 0, time.monotonic(), None
     until, deadline.at = deadline.at, min(deadline.at, progress + patience)
     while not cut:
         try:
             block = raw.read1(_IN_MEMORY)
         except _TROUBLE as error:
-            cut = _translated(error, response.url, deadline, options)
+            cut = _translated(error, attempt)
             break
         if not block:
             break
@@ -176,9 +155,9 @@ def _too_slow(options: Options) -> str:
     return f"not finished within {options.timeout:g} s; raise --timeout"
 
 
-def _translated(error: BaseException, url: str, deadline: Deadline, options: Options) -> FetchError:
-    host = urls.host(url)
-    route = f"{host} through the proxy" if proxy_for(url) else host
+def _translated(error: BaseException, attempt: Attempt) -> FetchError:
+    host, deadline, options = urls.host(attempt.url), attempt.deadline, attempt.options
+    route = f"{host} through the proxy" if proxy_for(attempt.url) else host
     causes = list(_causes(error))
     cause = causes[-1]
     reason = getattr(cause, "strerror", None) or quoted(str(cause))
@@ -188,16 +167,16 @@ def _translated(error: BaseException, url: str, deadline: Deadline, options: Opt
     if isinstance(cause, ssl.SSLCertVerificationError | urllib3.util.ssl_match_hostname.CertificateError):
         reason = getattr(cause, "verify_message", reason)
         return FetchError(Code.BAD_CERTIFICATE, f"bad certificate: {reason}; see --ca-bundle and --insecure")
-    if isinstance(error, ConnectError | ProxyError):
+    if any(isinstance(one, ConnectError | ProxyError) for one in causes):
         unknown = isinstance(cause, socket.gaierror) and cause.errno != socket.EAI_AGAIN
         message = f"cannot connect to {route}: {reason}"
         return NoConnectionError(Code.UNREACHABLE, message, transient=not unknown, unconnected=True)
     if deadline.struck or any(isinstance(one, TimeoutError | ReadTimeoutError) for one in causes):
         silent = f"no answer for {options.idle_timeout:g} s; raise --idle-timeout"
         return FetchError(Code.TIMEOUT, _too_slow(options) if deadline.left < 0.05 else silent, transient=True)
-    if isinstance(error, urllib3.exceptions.LocationValueError | urllib3.exceptions.ProxySchemeUnknown):
+    if any(isinstance(one, LocationValueError) for one in causes):
         return FetchError(Code.UNREACHABLE, "the address, or the proxy's, is not one that can be requested")
-    if not attempt.get().sent:  # it broke before a request could be sent: in the tunnel or the TLS handshake
+    if not attempt.is_sent:  # it broke before a request could be sent: in the tunnel or the TLS handshake
         hopeless = isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError)
         message = f"cannot connect to {route}: {reason}"
         return FetchError(Code.UNREACHABLE, message, transient=not hopeless, unconnected=True)
@@ -205,7 +184,7 @@ def _translated(error: BaseException, url: str, deadline: Deadline, options: Opt
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """urllib3 wraps an error now as a cause, now as an argument."""
+    """requests and urllib3 wrap an error now as a cause, now as an argument."""
     while error:
         yield error
         error = error.__cause__ or next((arg for arg in error.args if isinstance(arg, BaseException)), None)

@@ -1,6 +1,7 @@
 """Which addresses may be connected to. Sitemaps are untrusted, and must not steer a worker into its own network."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from harvester.formats.urls import ip_of
@@ -21,10 +22,7 @@ class Guard:
 
     def allows(self, address: str, host: str, port: int) -> bool:
         """Whether `host`, having resolved to `address`, may be reached on `port`."""
-        if (host, port) in self.opened:
-            return True
-        ip = ip_of(address)
-        return is_public(ip) or any(ip in ip_network(network, strict=False) for network in self.networks)
+        return (host, port) in self.opened or _is_public_or_within(address, self.networks)
 
     def allows_unresolved(self, host: str, port: int) -> bool:
         """Behind a proxy names are not resolved here, so only what the name itself says can be judged."""
@@ -34,6 +32,12 @@ class Guard:
             return self.allows(host, host, port)
         except ValueError:
             return True
+
+
+@lru_cache(maxsize=4096)
+def _is_public_or_within(address: str, networks: tuple[str, ...]) -> bool:
+    ip = ip_of(address)
+    return is_public(ip) or any(ip in ip_network(network, strict=False) for network in networks)
 
 
 def is_public(ip: Address) -> bool:

@@ -1,8 +1,8 @@
-"""Sends requests through a caller's own `requests.Session`, in place of Harvester's pools."""
+"""Sends requests through a caller's own `requests.Session`, in place of Harvester's adapter."""
 
 import io
 import socket
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,11 +12,13 @@ import urllib3
 from urllib3.exceptions import ConnectTimeoutError
 
 from harvester.errors import InputError
+from harvester.formats import urls
 from harvester.model import Code
 from harvester.settings import Options
-from harvester.web.connection import attempt, end_is_unclear
+from harvester.web.answer import end_is_unclear
+from harvester.web.attempt import Attempt
 from harvester.web.fetch import FetchError, Send
-from harvester.web.routes import BlockedError, ConnectError
+from harvester.web.routes import BlockedError, ConnectError, resolve
 
 
 def adopt(session: requests.Session, options: Options) -> tuple[Send, Options]:
@@ -35,10 +37,9 @@ def adopt(session: requests.Session, options: Options) -> tuple[Send, Options]:
     return partial(_send, session), options
 
 
-def _send(
-    session: requests.Session, url: str, headers: Mapping[str, str], _: Options, timeout: float
-) -> urllib3.BaseHTTPResponse:
-    _check_address(session, url)
+def _send(session: requests.Session, attempt: Attempt) -> urllib3.BaseHTTPResponse:
+    _check_address(session, attempt)
+    url, headers, timeout = attempt.bare_url, attempt.headers, attempt.idle_timeout
     own: Any = session.hooks.get("response") or []
     hooks = {"response": [_end_unclear, *([own] if callable(own) else own), _hide_redirect]}
     try:
@@ -47,8 +48,7 @@ def _send(
         if isinstance(reason := getattr(error.args and error.args[0], "reason", None), ConnectTimeoutError):
             raise ConnectError from reason  # urllib3's class for any failure to connect
         raise
-    raw, now = response.raw, attempt.get()
-    now.sent = True
+    raw, attempt.is_sent = response.raw, True
     is_read = getattr(response, "_content_consumed", False)  # by a hook or a cache
     if is_read or not isinstance(raw, urllib3.HTTPResponse):
         headers = getattr(raw, "headers", response.headers)
@@ -57,7 +57,7 @@ def _send(
         return urllib3.HTTPResponse(body, kept, response.status_code, preload_content=False, decode_content=False)
     # The connection has let go of its socket if the server means to close it; the response still has this method of it.
     watched = getattr(getattr(raw, "_sock_shutdown", None), "__self__", None)
-    now.deadline.socket = watched if isinstance(watched, socket.socket) else None
+    attempt.deadline.socket = watched if isinstance(watched, socket.socket) else None
     return raw
 
 
@@ -80,19 +80,16 @@ def _hide_redirect(response: requests.Response, **_: object) -> None:
         response.headers.pop("Location", None)
 
 
-def _check_address(session: requests.Session, url: str) -> None:
+def _check_address(session: requests.Session, attempt: Attempt) -> None:
     """The session makes its own connections, so the guard can only look ahead, at what the name resolves to now."""
-    now = attempt.get()
-    guard, host, port = now.guard, now.host, now.port
+    url, guard = attempt.bare_url, attempt.guard
+    host, port = urls.host(url), urls.port(url)
     if not guard.allows_unresolved(host, port):
         raise BlockedError(host)
     proxies = session.merge_environment_settings(url, {}, None, None, None)["proxies"]
     if requests.utils.select_proxy(url, proxies):
         return
-    try:
-        found = socket.getaddrinfo(host.strip("[]").encode(), port, type=socket.SOCK_STREAM)
-    except OSError:
-        return  # an adapter may know the name; if none does, the session fails in the same way
-    for *_, address in found:
-        if not guard.allows(str(address[0]), host, port):
-            raise BlockedError(address[0])
+    with suppress(ConnectError):  # an adapter may know the name; if none does, the session fails in the same way
+        for address in resolve(host):
+            if not guard.allows(address, host, port):
+                raise BlockedError(address)

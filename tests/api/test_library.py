@@ -59,7 +59,7 @@ import sys, threading, harvester
 assert [name for name in sys.modules if name.startswith(("harvester.", "lxml", "urllib3"))] == ["harvester.forks"]
 assert threading.active_count() == 1
 assert len(harvester.urls({site.root!r})) == 1
-assert not {{"redis", "rq", "requests", "typer"}} & set(sys.modules)
+assert not {{"redis", "rq", "typer"}} & set(sys.modules)
 unfinished = harvester.entries({site.root!r})
 next(unfinished)
 """

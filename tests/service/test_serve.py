@@ -157,4 +157,5 @@ def test_beyond_loopback_without_a_token_it_says_what_it_exposes():
 def test_no_other_command_imports_the_web_framework():
     program = "import sys, harvester.cli, harvester.client; harvester.cli.build(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert "harvester.cli.commands.serve" in modules and not {"fastapi", "starlette", "uvicorn"} & set(modules)
+    assert "harvester.cli.commands.serve" in modules
+    assert not {"fastapi", "starlette", "uvicorn", "requests"} & set(modules)

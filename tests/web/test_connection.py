@@ -7,6 +7,7 @@ import threading
 import time
 import warnings
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 import pytest
 import requests
@@ -37,6 +38,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, answers, tls):
         super().__init__(("127.0.0.1", 0), Handler)
         self.answers, self.tls, self.asked, self.open = answers, tls, [], set()
+        self.resumed = []
         self.root = f"http://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -52,6 +54,7 @@ class Handler(socketserver.BaseRequestHandler):
         while request := sock.recv(65536, 2 * (sock is self.request)):  # MSG_PEEK, to tell TLS from HTTP
             if request[0] == 22:
                 with self.server.tls.wrap_socket(sock, server_side=True) as wrapped:
+                    self.server.resumed.append(wrapped.session_reused)
                     return self.talk(wrapped)
             if sock is self.request:
                 sock.recv(len(request))
@@ -153,6 +156,46 @@ def test_stray_bytes_never_answer_the_next_request(serve, route, case):
     server, _, get = serve({"/a": answer}, route)
     assert [get("/a"), get("/b")] == [expected, (200, b"/b")]
     assert connections(server) == 2
+
+
+@pytest.mark.parametrize("route", ["https", "tunnel"])
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_later_connections_to_an_origin_resume_its_tls_session(serve, tls, route, version, monkeypatch):
+    monkeypatch.setattr(tls, "maximum_version", version)
+    server, _, get = serve({"/a": [b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 1\r\n\r\na"]}, route)
+    assert [get("/a") for _ in range(3)] == [(200, b"a")] * 3
+    assert server.resumed == [False, True, True]
+
+
+def test_session_of_an_unchecked_connection_does_not_excuse_a_bad_certificate(serve):
+    _, root, _ = serve({}, "https")
+    with closing(Transport()) as transport:
+        get = partial(transport.get, f"{root}/a", {}, guard=Guard(("127.0.0.1/32",)), most=100, seconds=20)
+        assert get(Options(insecure=True)).status == 200
+        with pytest.raises(FetchError, match="bad certificate"):
+            get(Options())
+
+
+def test_proxy_that_speaks_tls_has_its_certificate_checked(serve, monkeypatch):
+    server, _, get = serve({})
+    monkeypatch.setenv("http_proxy", server.root.replace("http", "https"))
+    with pytest.raises(FetchError, match="bad certificate"):
+        get("/a")
+    assert not server.asked
+
+
+@pytest.mark.parametrize("line", [b"no colon", b": no name", b"Bad Name: 1", b"X-Folded: a\r\n b", b"X-Nul: \0\r"])
+def test_odd_header_line_loses_no_other(serve, line):
+    answer = b"HTTP/1.1 200 OK\r\nX: 1\r\n%b\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n" % line
+    server, _, get = serve({"/a": [answer]})
+    assert [get("/a"), get("/b"), connections(server)] == [(200, b"a"), (200, b"/b"), 1]
+
+
+@pytest.mark.parametrize("head", [b"X: 1\r\n" * 101, b"X: %b\r\n" % (b"1" * 70_000)])
+def test_headers_are_bounded(serve, head):
+    _, _, get = serve({"/a": [b"HTTP/1.1 200 OK\r\n%bContent-Length: 0\r\n\r\n" % head]})
+    with pytest.raises(FetchError, match="got more than"):
+        get("/a")
 
 
 def test_robots_txt_after_early_hints_is_obeyed(serve):

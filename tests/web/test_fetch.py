@@ -1,10 +1,14 @@
+import io
+from functools import partial
+
 import pytest
 import urllib3
 
 from harvester.settings import Options
+from harvester.web.answer import read_headers
 from harvester.web.fetch import FetchError, Response
 from harvester.web.guard import Guard
-from harvester.web.routes import proxy_for
+from harvester.web.routes import Route, proxy_for
 from harvester.web.transport import Transport
 
 
@@ -33,3 +37,18 @@ def test_proxy_variables_are_read_at_each_request(monkeypatch):
     for proxy in ("one.test:1", "two.test:2"):
         monkeypatch.setenv("https_proxy", proxy)
         assert (proxy_for("https://far.test/"), proxy_for("https://www.near.test/")) == (f"http://{proxy}", None)
+
+
+def test_header_values_are_unfolded_and_fit_to_be_sent_back():
+    head = b'ETag : "a\0b\rc" \r\nLink: one,\r\n\ttwo\nlink: three\r\n\r\nBody: no'
+    headers = read_headers(io.BytesIO(head))
+    assert list(headers.items()) == [("ETag", '"a b c"'), ("Link", "one, two"), ("Link", "three")]
+
+
+def test_connection_is_not_used_again_for_another_address(loopback):
+    site, transport = loopback({"/": "hello"}), Transport()
+    get = partial(transport.get, f"{site.root}/", {}, Options(), Guard(("127.0.0.0/8",)), most=100, seconds=30)
+    assert get(route=Route(addresses=("127.0.0.1",))).status == 200
+    with pytest.raises(FetchError, match="cannot connect"):
+        get(route=Route(addresses=("127.0.9.1",)))
+    assert len(site.requests) == 1

@@ -1,0 +1,104 @@
+"""Reads the head of a response, and decides where the response ends. http.client then reads the body.
+
+http.client's own reading takes any 1xx but 100 for the final response, loses every header after a malformed one, and
+overlooks bytes that follow a response's end. It also spends a third of a request's CPU time in the email package.
+"""
+
+import http.client
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from io import BufferedReader
+from typing import Any
+
+from urllib3 import HTTPHeaderDict
+
+from harvester.web.attempt import current
+from harvester.web.watchdog import shut
+
+_MOST_INTERIM = 100
+_MOST_HEADERS = 100
+_LONGEST_LINE = 65536
+_FOLD = re.compile(r"\r?\n[ \t]+")
+_FIELD = re.compile(r"^([!-9;-~]+)[ \t]*:(.*)", re.MULTILINE)
+
+
+def end_is_unclear(status: int, headers: Mapping[str, str]) -> bool:
+    """Whether more may follow what is read as the whole response (RFC 9112, 6.3)."""
+    length, is_coded = headers.get("Content-Length"), "Transfer-Encoding" in headers
+    if status in (204, 304):
+        return is_coded or length not in (None, "0")
+    return status < 200 or (is_coded and length is not None)
+
+
+def read_headers(stream: BufferedReader) -> HTTPHeaderDict:
+    """A line that is no header is skipped. A folded line, a stray CR and a NUL become spaces (RFC 9110, 5.5)."""
+    lines = []
+    while (line := stream.readline(_LONGEST_LINE + 1)) not in (b"\r\n", b"\n", b""):
+        lines.append(line)
+        if len(line) > _LONGEST_LINE:
+            raise http.client.LineTooLong("header line")
+        if len(lines) > _MOST_HEADERS:
+            raise http.client.HTTPException(f"got more than {_MOST_HEADERS} headers")
+
+    text = _FOLD.sub(" ", b"".join(lines).decode("latin-1")).replace("\r", " ").replace("\0", " ")
+    headers = HTTPHeaderDict()
+    for name, value in _FIELD.findall(text):
+        headers.add(name, value.strip(" \t"))
+    return headers
+
+
+class Answer(http.client.HTTPResponse):
+    fields: HTTPHeaderDict
+    """The headers."""
+
+    def __init__(self, sock: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self._socket = getattr(sock, "socket", sock)  # TLS inside TLS wraps the socket
+        current.get().deadline.socket = self._socket
+
+    def begin(self) -> None:
+        version, self.status, self.reason = self._read_status()
+        if not version.startswith(("HTTP/1.", "HTTP/0.9")):
+            raise http.client.UnknownProtocol(version)
+        self.fields = fields = read_headers(self.fp)
+
+        self.chunked, self.chunk_left, self.length = False, None, None
+        if self.status < 200 or self.status in (204, 304):  # these have no body, whatever their headers say
+            self.length = 0
+        elif _first(fields, "Transfer-Encoding") == "chunked":
+            self.chunked = True
+        elif re.fullmatch(r"\+?[0-9]{1,18}", length := _first(fields, "Content-Length")):
+            self.length = int(length)
+
+        ends_at_close = self.length is None and not self.chunked
+        self.will_close = ends_at_close or not _is_persistent(version, fields) or end_is_unclear(self.status, fields)
+
+    def _read_status(self) -> tuple[str, int, str]:
+        """Passes over interim responses. It also reads a proxy's answer to CONNECT."""
+        for _ in range(_MOST_INTERIM):
+            version, status, reason = super()._read_status()  # type: ignore[misc]
+            if status >= 200 or status == 101:  # after 101 it is no longer HTTP
+                break
+            read_headers(self.fp)
+        return version, status, reason
+
+    def _close_conn(self) -> None:
+        """Called at the body's end. If more bytes have come, the connection must not carry another request."""
+        if self.will_close is False:
+            with suppress(OSError):  # which is how TLS says that there is nothing to read
+                self._socket.settimeout(0)  # the next request sets its own
+                if self.fp.peek(1):
+                    shut(self._socket)  # the pool then takes it for one that the server closed
+        super()._close_conn()  # type: ignore[misc]
+
+
+def _first(headers: HTTPHeaderDict, name: str) -> str:
+    values = headers.getlist(name)
+    return values[0].lower() if values else ""
+
+
+def _is_persistent(version: str, headers: HTTPHeaderDict) -> bool:
+    """RFC 9112, 9.3."""
+    connection = _first(headers, "Connection")
+    return "keep-alive" in connection if version in ("HTTP/1.0", "HTTP/0.9") else "close" not in connection
