@@ -58,7 +58,8 @@ def _arguments() -> argparse.Namespace:
     for path in filter(None, (arguments.json, arguments.chart)):
         if not path.parent.is_dir():
             parser.error(f"{path.parent} is not a folder")
-    if arguments.chart and not {"deep", "unchanged", "few-changes", "rich", "wide"} & set(arguments.names or USUAL):
+    charted = {"deep", "unchanged", "few-changes", "rich", "wide", "wide-https"}
+    if arguments.chart and not charted & set(arguments.names or USUAL):
         parser.error("--chart draws only the benchmarks that run by default")
     return arguments
 

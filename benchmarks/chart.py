@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from benchmarks.readers import HARVESTER
 from benchmarks.results import Results
 
-_PANELS = ("deep", "unchanged", "few-changes", "rich", "wide")
+_PANELS = ("deep", "unchanged", "few-changes", "rich", "wide", "wide-https")
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "harvester", "font.size": 9}
 
 

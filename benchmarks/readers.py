@@ -42,7 +42,7 @@ def harvest_embedded(web: Web) -> Cost:
 def peer(name: str, web: Web) -> Cost:
     module, *options = PEERS[name]
     with _roots_file(web) as roots:
-        cost, output = measure.run([sys.executable, "-m", module, roots, *options])
+        cost, output = measure.run([*_trusting(web), sys.executable, "-m", module, roots, *options])
     if int(output) != web.shape.urls:
         raise BenchmarkError(f"{name} found {int(output):,} URLs, and the web holds {web.shape.urls:,}")
     return cost
@@ -50,7 +50,7 @@ def peer(name: str, web: Web) -> Cost:
 
 def _harvest(web: Web, options: list[str], expected: Changes | None, *, starts_server: bool) -> Cost:
     with _roots_file(web) as roots:
-        command = [str(COMMAND), "harvest", "--roots", roots, "--json", *options]
+        command = [*_trusting(web), str(COMMAND), "harvest", "--roots", roots, "--json", *options]
         cost, output = measure.run(command, starts_server=starts_server)
     summaries = [json.loads(line) for line in output.splitlines()]
     if sorted(summary["site"] for summary in summaries) != sorted(web.roots):
@@ -61,6 +61,13 @@ def _harvest(web: Web, options: list[str], expected: Changes | None, *, starts_s
         if any(summary[key] != value for key, value in wanted.items()):
             raise BenchmarkError(f"{HARVESTER} should have reported {wanted}, not {summary}")
     return cost
+
+
+def _trusting(web: Web) -> list[str]:
+    """The start of a command that is to trust the web's authority, and no other."""
+    if web.shape.scheme == "http":
+        return []
+    return ["env", f"SSL_CERT_FILE={web.ca_file}", f"REQUESTS_CA_BUNDLE={web.ca_file}"]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
 from random import Random
@@ -28,6 +28,7 @@ class Shape:
     files: int
     entries: int
     latency: float = 0.0
+    scheme: Literal["http", "https"] = "http"
 
     @property
     def urls_per_site(self) -> int:
@@ -49,6 +50,7 @@ class Shape:
 DEEP = Shape("xml.gz", sites=1, files=20, entries=50_000)
 RICH = Shape("rich", sites=1, files=10, entries=20_000)
 WIDE = Shape("xml", sites=1000, files=3, entries=100, latency=0.1)
+WIDE_HTTPS = replace(WIDE, scheme="https")
 MANY = Shape("xml", sites=10_000, files=3, entries=100, latency=0.1)
 LARGE = Shape("text", sites=1, files=125, entries=20_000)
 HUGE = Shape("text", sites=1, files=1250, entries=20_000)

@@ -1,16 +1,18 @@
 """The benchmarks. Readers take turns within each repeat, so that a machine's drift falls on all of them alike."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from statistics import median
 
 from benchmarks import readers, sites, store
 from benchmarks.readers import HARVESTER
 from benchmarks.results import Results
 from benchmarks.sites import Changes, Shape
-from benchmarks.web import serve
+from benchmarks.web import Usage, serve
 
 _DEEP_TIMED = ("deep", "deep-embedded", "unchanged", "few-changes")
 _DEEP = (*_DEEP_TIMED, "memory")
-USUAL = (*_DEEP, "rich", "wide")
+USUAL = (*_DEEP, "rich", "wide", "wide-https")
 LONG = ("huge", "many")
 
 
@@ -28,6 +30,8 @@ def run(plan: Plan, results: Results) -> None:
         _first_read("rich", sites.RICH, plan, results)
     if "wide" in plan.names:
         _first_read("wide", sites.WIDE, plan, results)
+    if "wide-https" in plan.names:
+        _first_read("wide-https", sites.WIDE_HTTPS, plan, results)
     if "huge" in plan.names:
         _huge(plan, results)
     if "many" in plan.names:
@@ -35,12 +39,24 @@ def run(plan: Plan, results: Results) -> None:
 
 
 def _first_read(name: str, shape: Shape, plan: Plan, results: Results) -> None:
+    usages: defaultdict[str, list[Usage]] = defaultdict(list)
     with serve(shape) as web:
         for _ in range(plan.repeat):
             with store.fresh() as server:
                 results.add(name, HARVESTER, readers.harvest(web, server))
+            usages[HARVESTER].append(web.usage())
             for peer in plan.peers:
                 results.add(name, peer, readers.peer(peer, web))
+                usages[peer].append(web.usage())
+    if shape.scheme == "https":
+        results.notes += (f"{name}: {reader}: {_handshakes(runs, shape)}" for reader, runs in usages.items())
+
+
+def _handshakes(runs: list[Usage], shape: Shape) -> str:
+    connections = median(run.tls_connections for run in runs) / shape.sites
+    resumed = median(run.resumed for run in runs) / shape.sites
+    cpu = median(run.cpu for run in runs)
+    return f"{connections:.2f} TLS connections a site, {resumed:.2f} of them resumed. The web used {cpu:.1f} s of CPU."
 
 
 def _deep(plan: Plan, results: Results) -> None:

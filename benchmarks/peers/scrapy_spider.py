@@ -27,6 +27,7 @@ SETTINGS = {
     "CONCURRENT_REQUESTS": 128,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 2,
     "DOWNLOAD_DELAY": 0,
+    "DOWNLOAD_VERIFY_CERTIFICATES": True,
     "COOKIES_ENABLED": False,
     # The default queue looks over every waiting host for each request, which is slower on many sites.
     "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
