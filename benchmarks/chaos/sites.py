@@ -26,6 +26,7 @@ class ChangingSite:
         self._edition_of_birth = dict.fromkeys(self.pages, 1)
         self._gone: dict[str, str] = {}
         self._backed_up: int | None = None
+        self._immortal: set[str] = set()
         self.expected = [("added", *page) for page in self.pages.items()]
         self.problems: list[str] = []
         self._publish()
@@ -41,9 +42,16 @@ class ChangingSite:
             return self._swept() == self.editions
 
     def spare_new_pages(self, spare: bool) -> None:
-        """From a backup until its restore. No restore can know of a page that came and went in between."""
+        """From a backup until its restore, pages that are new become immortal.
+
+        No restore can know of a page that came after the backup and went before a sweep that lasted.
+        """
         with self._lock:
+            self._immortal |= set(filter(self._is_immortal, self.pages))
             self._backed_up = self._swept() if spare else None
+
+    def _is_immortal(self, url: str) -> bool:
+        return url in self._immortal or (self._backed_up is not None and self._edition_of_birth[url] > self._backed_up)
 
     def _swept(self) -> int:
         """The latest edition that a whole sweep has seen."""
@@ -68,7 +76,7 @@ class ChangingSite:
         known = sorted(url for url in source if self._edition_of_page[url] <= swept)
         for url in self._random.sample(known, min(15, len(known))):
             date, fate = source[url], self._random.choice(["removed", "changed", "moved"])
-            if fate == "removed" and self._backed_up is not None and self._edition_of_birth[url] > self._backed_up:
+            if fate == "removed" and self._is_immortal(url):
                 continue
             if fate == "removed":
                 self._gone[url] = date

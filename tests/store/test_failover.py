@@ -102,7 +102,7 @@ def test_consumer_that_never_saw_the_replica_waits_for_it_too(new_fleet, web, mo
     fleet.worker()
     with replica_of(fleet.redis):
         in_step(fleet.redis)
-        assert Events(fleet, "g").read() == []
+        until(lambda: "1" in fleet.redis.client.hvals(keys.REPLICAS))  # the worker notes it
     until(lambda: not fleet.redis.client.info()["connected_slaves"])
     fleet.harvest(site)
     with Group(Store.connect(fleet.redis.url), "g") as group:

@@ -33,6 +33,8 @@ def restore(store: Store, items: Callable[[], Iterator[Item]], *, replay: bool =
     call, events = store.queue.call, _StreamLoader(store, start)
     call("SET", keys.RESTORING, start.id)
     brakes.pause(store, brakes.FLEET)
+    for server in store.servers.values():
+        server.note_replicas()
     _many(store.queue, "HSET", keys.DEFAULTS, _flat(start.defaults))
     _many(store.queue, "HSET", keys.COUNTERS, _flat(start.counters))
     _many(store.queue, "SADD", keys.BLOCKED, start.blocked)

@@ -21,12 +21,14 @@ def bound(store: Store, most_bytes: int) -> None:
 
 
 def keep_up(store: Store) -> None:
-    """Fit the stream to its server's memory, and refill it after a failover. One caller in a few seconds does that."""
+    """Fit the stream to its server's memory, and guard it against failovers. One caller in a few seconds does that."""
     if not store.run(_STREAM, "", "take_turn", _UPKEEP_SECONDS * 1000):
         return
     memory = status.memory_of(store.queue) or status.Memory(used=0, most=0)
     while store.run(_STREAM, "", "fit", memory.most, int(memory.share > _SHORT_OF_MEMORY)):
         pass
+    for server in store.servers.values():
+        server.note_replicas()
     recover(store)
 
 

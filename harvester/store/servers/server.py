@@ -172,6 +172,13 @@ class Server:
         in_same_slot = f"{key}:nothing" if "{" in key else f"harvester:{{{key}}}:nothing"
         return self.call("EVAL", _EVEN_IF_FULL, 2, key, in_same_slot, *command)
 
+    def note_replicas(self) -> None:
+        """A process that starts during a failover cannot see the replica that was promoted, so it goes by this note."""
+        if self.info and not self.is_cluster:  # a cluster promotes a replica only when its primary takes no writes
+            info = self.call("INFO", "replication")
+            noted = Replicas.noted(info, self.call("HGETALL", keys.REPLICAS))
+            self._note(noted, noted.after_waiting(info, acknowledged=0, waits=0))
+
     def replicated(self, *command: Arg, script: Operation) -> Any:
         """Run a script that is safe to repeat, until the replicas have all that it read. It calls `for_replicas`."""
         if not self.info:  # this user is denied INFO, so cannot count replicas
@@ -185,12 +192,15 @@ class Server:
             if expected:
                 waits[noted.primary] += 1
             replicas = noted.after_waiting(info, acknowledged, waits[noted.primary])
-            if replicas != noted:
-                fields: list[Arg] = [part for pair in replicas.fields().items() for part in pair]
-                self.even_if_full("HSET", keys.REPLICAS, *fields)
+            self._note(noted, replicas)
             self._replicas_needed[node] = replicas.needed
             if acknowledged >= replicas.needed:
                 return reply
+
+    def _note(self, noted: Replicas, replicas: Replicas) -> None:
+        if replicas != noted:
+            fields: list[Arg] = [part for pair in replicas.fields().items() for part in pair]
+            self.even_if_full("HSET", keys.REPLICAS, *fields)
 
     def _call_and_wait(
         self, command: Command, script: Operation, replicas: int
