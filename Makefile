@@ -18,7 +18,7 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 keywords: .venv/dev.stamp
-	$(BIN)/python -m tests.api.keywords
+	$(BIN)/python -m tests.library.keywords
 
 bench: .venv/bench.stamp
 	$(BIN)/python -m benchmarks $(ARGS)

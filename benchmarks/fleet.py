@@ -8,7 +8,8 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from harvester.fleet.schedule import tick
+from harvester.admin.schedule import tick
+
 from harvester.store.status import overview
 from tests.rig.fleet import HARVESTER, Fleet
 from tests.rig.servers import until

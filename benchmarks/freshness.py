@@ -10,7 +10,7 @@ from functools import partial
 
 import psutil
 
-from harvester.model import utc
+from harvester.core.model import utc
 from tests.rig.fleet import HARVESTER, Fleet
 from tests.rig.servers import until
 from tests.rig.web import Site, Web, index, urlset

@@ -9,14 +9,14 @@ from statistics import median
 
 import ada_url
 import urllib3
+from harvester.store.runs.ledger import Ledger
 
 from benchmarks import store as servers
+from harvester.admin import operate
+from harvester.core.model import Code, Problem, State, Summary
 from harvester.crawl.roots import parse_root
-from harvester.fleet import operate
-from harvester.model import Code, Problem, State, Summary
 from harvester.store.connect import Store
 from harvester.store.runs import active
-from harvester.store.runs.ledger import Ledger
 from harvester.store.sites.contents import Ended
 from tests.rig.fleet import HARVESTER, environment, harvester, rows
 from tests.rig.web import Web, urlset

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import orjson
 
 from benchmarks.sinks import WebhookLog
-from harvester.fleet.consume import Consumer, Selection
-from harvester.model import Row
+from harvester.admin.consume import Consumer, Selection
+from harvester.core.model import Row
 from harvester.store.events.groups import lags
 from tests.rig.fleet import HARVESTER, Fleet, kill
 from tests.rig.servers import until

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import orjson
 from confluent_kafka import Producer
 
-from harvester.model import Row
+from harvester.core.model import Row
 from harvester.sinks import kafka
 from tests.rig.fleet import Fleet
 from tests.rig.servers import Redis, free_port

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from harvester import forks as _forks
+from harvester.core import forks as _forks
 
 __version__ = "0.1.0"
 
@@ -30,14 +30,14 @@ __all__ = [
 ]
 
 # Each name is imported on first use, from the first of these that has it: only `Client` loads redis.
-_HOMES = ("model", "errors", "api", "aio", "client")
+_HOMES = ("core.model", "core.errors", "library.api", "library.aio", "library.client")
 
 if TYPE_CHECKING:
-    from harvester.aio import aentries, aurls
-    from harvester.api import Sitemap, entries, parse, table, urls, urls_by_sitemap
-    from harvester.client import Client
-    from harvester.errors import HarvesterError, InputError, ProblemWarning, ReadError, StoreError, WaitError
-    from harvester.model import Child, Entry, Event, Problem, Summary
+    from harvester.core.errors import HarvesterError, InputError, ProblemWarning, ReadError, StoreError, WaitError
+    from harvester.core.model import Child, Entry, Event, Problem, Summary
+    from harvester.library.aio import aentries, aurls
+    from harvester.library.api import Sitemap, entries, parse, table, urls, urls_by_sitemap
+    from harvester.library.client import Client
 else:
 
     def __getattr__(name):

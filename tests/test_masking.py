@@ -4,8 +4,8 @@ import pyarrow.parquet
 import pytest
 
 import harvester
-from harvester.errors import ReadError
-from harvester.masking import masked
+from harvester.core.errors import ReadError
+from harvester.core.masking import masked
 from tests.rig.fleet import harvester as command
 from tests.rig.fleet import rows
 from tests.rig.servers import until

@@ -10,8 +10,8 @@ import time
 from contextlib import suppress
 from typing import NoReturn, Self
 
-from harvester.errors import HarvesterError, StoreDownError
-from harvester.settings import MIB
+from harvester.core.errors import HarvesterError, StoreDownError
+from harvester.core.settings import MIB
 from harvester.store.connect import Store
 from workers.worker import ThreadedWorker
 

@@ -16,10 +16,10 @@ import rq
 from rq.serializers import JSONSerializer
 from rq.utils import import_attribute
 
-from harvester.errors import StoreError, StoreMovedError
-from harvester.fleet.driver import RedisDriver, at_work
-from harvester.fleet.reconcile import reconcile
-from harvester.store import keys
+from harvester.core.errors import StoreError, StoreMovedError
+from harvester.engine.driver import RedisDriver, at_work
+from harvester.engine.schedule import reconcile
+from harvester.store import counters, keys
 from harvester.store.connect import Store
 from harvester.store.runs import queue, workers
 from workers import jobs
@@ -31,7 +31,7 @@ _LIFETIME_SECONDS = 20
 
 
 class ThreadedWorker(rq.SimpleWorker):
-    """Shows in `rq info` as any worker does, but keeps no per-job registries: the ledger has their job."""
+    """Shows in `rq info` as any worker does, but keeps no per-job registries: the runs have their job."""
 
     def __init__(self, store: Store, slots: int) -> None:
         super().__init__(
@@ -51,8 +51,7 @@ class ThreadedWorker(rq.SimpleWorker):
 
     def serve(self, should_stop: Callable[[], bool]) -> None:
         """Run jobs until `should_stop`, which is asked many times a second."""
-        jobs.use(self._store)
-        self._store.multiplex()
+        jobs.use(self._store, may_go_on=lambda: not self._stopping)
         for chore in (self._take_jobs, self._reconcile, self._beat):
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True).start()
         while not (self._stopping or should_stop()):
@@ -77,6 +76,7 @@ class ThreadedWorker(rq.SimpleWorker):
                 one.hand_back()
             handed_back |= held
         with suppress(StoreError):
+            counters.flush(self._store)
             workers.left(self._store, self.name)
 
     def _repeat(self, chore: Callable[[], None]) -> None:
@@ -121,6 +121,7 @@ class ThreadedWorker(rq.SimpleWorker):
                 self._slot_freed.notify()
 
     def _reconcile(self) -> None:
+        counters.flush(self._store)
         time.sleep(min(reconcile(self._store), 0.2))
 
     def _beat(self) -> None:

@@ -17,7 +17,7 @@ import psutil
 from benchmarks.chaos.consumers import Follower, Receiver
 from benchmarks.chaos.sites import ChangingSite
 from benchmarks.chaos.size import Size
-from harvester.model import utc
+from harvester.core.model import utc
 from harvester.store.events import stream
 from harvester.store.events.groups import lags
 from tests.rig.fleet import HARVESTER, Fleet, kill

@@ -1,8 +1,8 @@
-"""What a site's owner can do about each finding. harvester/remedies.py speaks to whoever runs a harvest."""
+"""What a site's owner can do about each finding. harvester/core/remedies.py speaks to whoever runs a harvest."""
 
 from harvester.audit.findings import AuditCode
-from harvester.model import Code
-from harvester.remedies import REMEDIES
+from harvester.core.model import Code
+from harvester.core.remedies import REMEDIES
 
 _SERVE_IT = "Have the address answer 200 with the sitemap, or stop listing it."
 _ADMIT = "Let crawlers in. If only this one is barred, try --user-agent, --header or --auth."

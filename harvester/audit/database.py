@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from itertools import count, repeat
 
 from harvester.audit.findings import AuditCode, AuditedFile, Finding, Listing
+from harvester.core.masking import masked
+from harvester.core.scratch import scratch_database
 from harvester.formats.batch import Batch
-from harvester.masking import masked
-from harvester.scratch import scratch_database
 
 # A link is looked up by the hash of its two URLs, which keeps the index small.
 _SCHEMA = """

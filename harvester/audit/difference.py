@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import repeat
 
+from harvester.core.model import Op
 from harvester.formats.batch import Batch
-from harvester.model import Op
 from harvester.snapshots import compare, cut
 from harvester.snapshots.stored import BatchFile, BatchRef
 
@@ -18,7 +18,8 @@ def between(old: Iterable[Batch], new: Iterable[Batch], *, by_path: bool = False
     """The added, the changed and then the removed, each in the order of its list. A list has one kind."""
     with closing(BatchFile()) as file:
         before, after = _kept(old, file, by_path), _kept(new, file, by_path)
-        added, (redated, removed) = compare.both_ways(before, after, file.load)
+        found = compare.differences(before, after, file.load)
+        added, redated, removed = found.arrived, found.redated, found.unlisted
         for ref in filter(added.__contains__, after):
             batch = file.load(ref).select(added[ref])
             yield list(zip(repeat(Op.ADDED.value), _addresses(batch), repeat(None), batch.lastmods))

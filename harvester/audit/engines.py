@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from harvester.audit.findings import AuditCode
-from harvester.forks import imported
+from harvester.core.forks import imported
 from harvester.formats import urls
 from harvester.formats.batch import Columns
 from harvester.formats.elements import in_own_thread

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from harvester.model import Code
+from harvester.core.model import Code
 
 
 class AuditCode(StrEnum):

@@ -12,10 +12,10 @@ from harvester.audit.database import AuditDatabase
 from harvester.audit.findings import AuditCode, Finding
 from harvester.audit.lines import NumberedDocument
 from harvester.audit.site import nested, record_file
+from harvester.core.settings import Options, Scope
 from harvester.crawl import scope
 from harvester.formats import urls
 from harvester.formats.notes import Notes, UnreadableError
-from harvester.settings import Options, Scope
 
 _DEEPEST = 8  # folders of a child's address that are looked for
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import IO
 
 from harvester.audit.folder import local_file
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.model import Code
+from harvester.core.settings import Options
 from harvester.export import source
 from harvester.formats import parquet
 from harvester.formats.batch import Batch
@@ -16,8 +18,6 @@ from harvester.formats.decode import decode
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.unpack import unpack
-from harvester.model import Code
-from harvester.settings import Options
 
 Tell = Callable[[str], None]
 

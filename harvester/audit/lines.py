@@ -11,6 +11,8 @@ from typing import IO, Any
 
 from harvester.audit import protocol
 from harvester.audit.findings import AuditCode
+from harvester.core.model import Child, Code, Problem, Row
+from harvester.core.settings import Options
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.clean import Cleaner
 from harvester.formats.document import Document
@@ -19,8 +21,6 @@ from harvester.formats.markup import Piece
 from harvester.formats.notes import Notes
 from harvester.formats.reader import Reader
 from harvester.local.spool import Spool
-from harvester.model import Child, Code, Problem, Row
-from harvester.settings import Options
 
 
 class NumberedNotes(Notes):

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from harvester.audit import engines
 from harvester.audit.findings import AuditCode, Finding, Listing
+from harvester.core.model import Code
 from harvester.crawl import answers, retry, robots
 from harvester.crawl.download import download, retry_later
 from harvester.crawl.driver import Step
@@ -17,7 +18,6 @@ from harvester.formats.hosts import HostMap
 from harvester.formats.notes import Notes
 from harvester.local.run import Run
 from harvester.local.threads import Halt, Threads
-from harvester.model import Code
 from harvester.web.fetch import FetchError, Response
 
 _BYTES_READ = 256 * 1024  # a page that is read to its end leaves its connection fit for the next

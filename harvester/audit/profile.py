@@ -8,8 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from harvester.core.model import utc
 from harvester.formats.batch import Batch
-from harvester.model import utc
 from harvester.snapshots import compare
 from harvester.snapshots.stored import BatchFile
 

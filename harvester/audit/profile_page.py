@@ -5,9 +5,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from harvester.audit.profile import AGES, SiteProfile
-from harvester.forks import imported
-from harvester.model import Code, Problem, State
-from harvester.remedies import GRAVE
+from harvester.core.forks import imported
+from harvester.core.model import Code, Problem, State
+from harvester.core.remedies import GRAVE
 
 _LONGEST_LABEL = 60
 

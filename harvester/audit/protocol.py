@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from harvester.audit import engines
 from harvester.audit.findings import AuditCode
+from harvester.core.model import Code
 from harvester.formats import urls
 from harvester.formats.batch import Columns
 from harvester.formats.document import PROTOCOL_URL
 from harvester.formats.fields import FIELDS, NAMESPACE
 from harvester.formats.markup import PREFIX, Root, blanked
 from harvester.formats.notes import quoted
-from harvester.model import Code
 
 Flaw = tuple[str, str]
 

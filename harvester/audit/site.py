@@ -9,13 +9,13 @@ from harvester.audit import placement
 from harvester.audit.database import AuditDatabase
 from harvester.audit.findings import AuditCode, AuditedFile, Finding
 from harvester.audit.lines import NumberedDocument
+from harvester.core.model import Code, Problem, State, utc
+from harvester.core.settings import Scope
 from harvester.crawl.records import Home, Plan, Record
 from harvester.crawl.scope import Pages
 from harvester.formats import urls
 from harvester.formats.batch import Batch
 from harvester.local.run import Read, Run
-from harvester.model import Code, Problem, State, utc
-from harvester.settings import Scope
 
 Judge = Callable[[list[str]], Iterable[placement.Misplaced]]
 

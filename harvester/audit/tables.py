@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from harvester.audit.advice import remedy
 from harvester.audit.findings import AuditCode, Finding, severity
 from harvester.audit.pages import CheckedPage
-from harvester.masking import masked
+from harvester.core.masking import masked
 
 FINDINGS = dict.fromkeys(("severity", "code", "sitemap", "line", "url", "message", "remedy"), "string") | {
     "line": "int64"

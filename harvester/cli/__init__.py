@@ -18,7 +18,7 @@ from harvester import __version__
 from harvester.cli import options
 from harvester.cli.convert import Converter
 from harvester.cli.terminal import reopened, say
-from harvester.errors import HarvesterError, InputError, temp_trouble
+from harvester.core.errors import HarvesterError, InputError, temp_trouble
 
 COMMANDS = (
     "demo",

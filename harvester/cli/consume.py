@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
-from harvester import overrides
+from harvester.admin.consume import Consumer, Selection, check_sites
 from harvester.cli.location import open_store
 from harvester.cli.terminal import say
+from harvester.core.errors import InputError, RefusedError
+from harvester.core.model import Op, Reason, Row
+from harvester.core.settings import Location, option, repeatable
 from harvester.crawl.roots import parse_root
-from harvester.errors import InputError, RefusedError
-from harvester.fleet.consume import Consumer, Selection, check_sites
 from harvester.formats.since import SINCE_HELP, Since
-from harvester.model import Op, Reason, Row
-from harvester.settings import Location, option, repeatable
+from harvester.inputs import overrides
 
 
 @dataclass(frozen=True)

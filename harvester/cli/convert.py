@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from harvester import units
+from harvester.core import units
 
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number"}
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from harvester.cli.terminal import log_to_stderr, say
-from harvester.errors import StoreDownError
-from harvester.settings import Location
+from harvester.core.errors import StoreDownError
+from harvester.core.settings import Location
 from harvester.store.connect import Store
 from harvester.store.events import stream
 from harvester.store.servers.embedded import embedded

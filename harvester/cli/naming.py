@@ -8,9 +8,9 @@ import typer
 
 from harvester.cli.options import opened
 from harvester.cli.terminal import say
+from harvester.core.errors import InputError
 from harvester.crawl.roots import parse_root
-from harvester.errors import InputError
-from harvester.sitelist import SiteList
+from harvester.inputs.sitelist import SiteList
 from harvester.store.connect import Store
 from harvester.store.sites import listing
 

@@ -13,8 +13,8 @@ from typing import IO, Annotated, Any, get_origin
 
 import typer
 
-from harvester.errors import InputError
-from harvester.settings import Options, certificates, flag, offered
+from harvester.core.errors import InputError
+from harvester.core.settings import Options, certificates, flag, offered
 
 Command = Callable[..., int | None]
 

@@ -13,10 +13,10 @@ from typing import IO, Annotated
 import typer
 
 from harvester.cli.terminal import OutputFile, json_line
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.masking import all_masked
 from harvester.formats.batch import Batch
 from harvester.formats.parquet import ENTRY_KINDS, Kinds, ParquetWriter, entry_columns
-from harvester.masking import all_masked
 
 
 class OutputFormat(StrEnum):

@@ -6,10 +6,10 @@ import time
 from typing import Self
 
 from harvester.cli.terminal import say
-from harvester.model import Summary
+from harvester.core.model import Summary
 from harvester.store.connect import Store
 from harvester.store.runs import workers
-from harvester.store.runs.ledger import Ledger
+from harvester.store.runs.run import Run
 from harvester.store.sites import contents
 
 _SITES_ASKED = 50
@@ -37,12 +37,12 @@ class ProgressLine:
         if not self._live:
             say(f"{summary.site}: {summary.state}, {summary.urls:,} URLs")
 
-    def show(self, running: list[Ledger]) -> None:
+    def show(self, running: list[Run]) -> None:
         if time.monotonic() - self._shown < self._every or not running:
             return
         self._shown = time.monotonic()
         seconds = self._shown - self._began
-        asked = [contents.progress(self._store, ledger.site) for ledger in running[:_SITES_ASKED]]
+        asked = [contents.progress(self._store, run.site) for run in running[:_SITES_ASKED]]
         urls, done, left = map(sum, zip(*asked, strict=True))
         line = (
             f"{self._done:,} of {self._total:,} sites, {self._urls + urls:,} URLs, "

@@ -10,8 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from harvester.cli.terminal import printable
-from harvester.model import Problem, State, Summary
-from harvester.remedies import NO_SITEMAP
+from harvester.core.model import Problem, State, Summary
+from harvester.core.remedies import NO_SITEMAP
 
 _MOST_SITES = 30
 _MOST_OF_A_CODE = 2

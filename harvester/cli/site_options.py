@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from harvester import overrides
-from harvester.errors import InputError
-from harvester.model import Row
-from harvester.settings import Options, flag, option
+from harvester.core.errors import InputError
+from harvester.core.model import Row
+from harvester.core.settings import Options, flag, option
+from harvester.inputs import overrides
 
 Unset = Annotated[
     list[str] | None, typer.Option(metavar="OPTION", help="Take back an option, such as exclude. Repeatable.")

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from harvester.core.errors import InputError
 from harvester.crawl.roots import Site, parse_root
-from harvester.errors import InputError
 
 _FILE_NAME = re.compile(
     r"[./~].*|[^/]*\.(xml|gz|txt|rss|atom|csv|tsv|jsonl?|ndjson|parquet|xlsx?)|[^/.:]+/.*", re.I | re.S

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import orjson
 
-from harvester.masking import all_masked, masked
+from harvester.core.masking import all_masked, masked
 
 _UNSAFE = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"  # C1 controls, line breaks, changes of direction
 _IN_TEXT = re.compile(f"[\0-\x1f{_UNSAFE}\ud800-\udfff]")

@@ -1,5 +1,7 @@
 """Looks at the start of an answer that is, or may be, no sitemap."""
 
+from harvester.core.model import Code
+from harvester.core.settings import Options
 from harvester.crawl import retry
 from harvester.crawl.download import withheld
 from harvester.crawl.driver import Step
@@ -7,8 +9,6 @@ from harvester.formats import page
 from harvester.formats.decode import decode
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.unpack import BLOCK, unpack
-from harvester.model import Code
-from harvester.settings import Options
 from harvester.web.fetch import FetchError, Response
 
 START = BLOCK

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from harvester.core.model import Code
 from harvester.crawl.retry import LONGEST_RETRY_AFTER
-from harvester.model import Code
 from harvester.web.fetch import FetchError, Response
 
 LONGEST_CLOSURE = 86_400

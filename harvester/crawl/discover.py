@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from harvester.core.model import Child, Code, Problem
+from harvester.core.settings import Options
 from harvester.crawl import scope
 from harvester.crawl.download import origins, retry_later
 from harvester.crawl.driver import Step
@@ -12,8 +14,6 @@ from harvester.crawl.roots import Site
 from harvester.formats import urls
 from harvester.formats.notes import Notes
 from harvester.formats.robots import Robots
-from harvester.model import Child, Code, Problem
-from harvester.settings import Options
 from harvester.web.fetch import FetchError
 
 GUESSES = ("/sitemap.xml", "/sitemap_index.xml")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from harvester.core.model import Child, Code
 from harvester.crawl import answers, scope
 from harvester.crawl.download import retry_later
 from harvester.crawl.driver import Step
@@ -11,7 +12,6 @@ from harvester.formats import markup
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes
-from harvester.model import Child, Code
 from harvester.web.fetch import FetchError
 
 _ENDINGS = (".xml", ".xml.gz")

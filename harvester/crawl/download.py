@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 
+from harvester.core.model import Code
 from harvester.crawl import backoff, retry
 from harvester.crawl.driver import Exchange, Step, Wait
 from harvester.crawl.limits import limits_of
 from harvester.crawl.records import Validators
 from harvester.crawl.roots import Site
 from harvester.formats import urls
-from harvester.model import Code
 from harvester.web.fetch import FetchError, NoConnectionError, Response
 from harvester.web.guard import Guard
 from harvester.web.redirects import Trail

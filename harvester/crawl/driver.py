@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from harvester.core.settings import Options
 from harvester.crawl.backoff import Rest
 from harvester.crawl.limits import Limit
 from harvester.crawl.records import ROBOTS, Home, RobotsCopy, Task
 from harvester.crawl.roots import Site
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
-from harvester.settings import Options
 from harvester.snapshots.stored import BatchRef
 from harvester.web.transport import Transport
 

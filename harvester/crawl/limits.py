@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from harvester.forks import imported
+from harvester.core.forks import imported
+from harvester.core.settings import Options
 from harvester.formats import urls
-from harvester.settings import Options
 
 
 class Limit(NamedTuple):

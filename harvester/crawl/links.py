@@ -1,5 +1,6 @@
 """The last resort of discovery: a web page's `<link rel="sitemap">`."""
 
+from harvester.core.model import Child, Code, Problem
 from harvester.crawl import answers, scope
 from harvester.crawl.download import retry_later
 from harvester.crawl.driver import Step
@@ -7,7 +8,6 @@ from harvester.crawl.records import Outcome, Record
 from harvester.crawl.request import request
 from harvester.formats import page
 from harvester.formats.notes import Notes
-from harvester.model import Child, Code, Problem
 from harvester.web.fetch import FetchError, Response
 
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+from harvester.core.errors import InputError
+from harvester.core.settings import Options, flag
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
-from harvester.errors import InputError
-from harvester.settings import Options, flag
 
 _FIXED = tuple(one.name for one in fields(Options) if not one.metadata["one_off"])
 

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 
+from harvester.core.model import Child, Code, Problem
 from harvester.crawl import answers, disguise, links, scope
 from harvester.crawl.download import retry_later
 from harvester.crawl.driver import Step
@@ -15,7 +16,6 @@ from harvester.formats.batch import Batch
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.unpack import BLOCK
-from harvester.model import Child, Code, Problem
 from harvester.snapshots import compare, cut
 from harvester.snapshots.stored import BatchRef
 from harvester.snapshots.turns import Turns
@@ -34,7 +34,7 @@ def read_sitemap(step: Step, previous: Record, site_is_full: bool) -> tuple[Reco
     depth = step.task.depth + 1
     children = scope.recent(children, step.options)
     wanted = (child for child in children if scope.is_fetched(child.url, depth, step.options))
-    return record, [Task(child.url, depth, child.guess, child.lastmod) for child in wanted]
+    return record, [Task(child.url, depth, child.guess, child.lastmod, parent=step.task.key) for child in wanted]
 
 
 def failed(step: Step, previous: Record, code: Code, message: str) -> Record:

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import msgspec
 
+from harvester.core.model import Child, Code, Problem
+from harvester.core.settings import Options
 from harvester.crawl.pace import FilePace
 from harvester.crawl.roots import Site
-from harvester.model import Child, Code, Problem
-from harvester.settings import Options
 from harvester.snapshots.stored import BatchRef
 from harvester.web.redirects import Trail
 
 ROBOTS = "robots"
 """The key of a run's first task and of its record. Every other record's key is a sitemap's URL."""
-FINISH = "finish"
+SETTLE = "settle"
 """The key of the task that follows when no other is left."""
 
 
@@ -50,8 +50,6 @@ class Task:
     trails: dict[str, Trail] = field(default_factory=dict)
     parent: str | None = None
     """The index that lists it."""
-    outward: int | None = None
-    """Only if a sweep asks for it again: where in that index to go on if it has changed, as -1, 1 or 0."""
     over_https: list[str] = field(default_factory=list)
     """The addresses that gave no answer over http."""
     lists_sitemaps: bool | None = None

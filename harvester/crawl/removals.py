@@ -1,50 +1,121 @@
 """Which URLs that are no longer listed leave the set now, which wait, and for what reason. Pure."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from harvester.core.model import Code, Problem, Reason
 from harvester.crawl import scope
-from harvester.crawl.driver import Step
-from harvester.crawl.records import Record
+from harvester.crawl.records import ROBOTS, Home, Plan, Record
 from harvester.crawl.survey import Survey
 from harvester.formats import urls
 from harvester.formats.batch import Batch
-from harvester.model import Code, Problem, Reason
-from harvester.snapshots.compare import Masks, count
 from harvester.snapshots.stored import BatchRef
 
 LONGEST_WAIT = 5
-"""Runs."""
+"""Sweeps."""
 LARGE_SITE = 1000
+SUDDENLY_EMPTY = 10
+"""A file that loses so many entries and lists none is not believed at once."""
+MOST_PASSES = 6
+
+
+class Pass(NamedTuple):
+    """One reading of all a site's files. A pass can miss a page that moves into a file which it has already read."""
+
+    number: int
+    is_steady: bool
+    """Whether no page was seen to move between files, and no index changed, since the pass before."""
+
+    def missed(self, unlisted: BatchRef) -> BatchRef:
+        """The batch, marked with the first pass that has missed it. Only the passes of one sweep count."""
+        is_first_miss = self.number == 1 or not unlisted.missed_from
+        return unlisted.but(missed_from=self.number) if is_first_miss else unlisted
+
+    def confirms(self, unlisted: BatchRef) -> bool:
+        """While pages are moving, two passes in a row can miss the same one. All the passes of a sweep hardly can."""
+        misses = self.number - unlisted.missed_from + 1
+        return unlisted.fleeting or misses >= (2 if self.is_steady else MOST_PASSES)
+
+    @property
+    def can_be_followed(self) -> bool:
+        """What a steady pass is the first to miss has only just gone, and is left for the next sweep."""
+        return self.number == 1 or (not self.is_steady and self.number < MOST_PASSES)
 
 
 class Verdict(NamedTuple):
-    removed: Masks
-    waiting: Masks
-    unconfirmed: bool
-    """Whether those that wait look like a mistake of the site's, which the next run may confirm is none."""
-    problems: list[Problem]
+    removed: list[BatchRef]
+    waiting: dict[BatchRef, str]
+    """With the reason for which each waits."""
+    is_doubted: bool = False
+    """Whether some look like a mistake of the site's, which the next sweep may confirm is none."""
+    needs_another_pass: bool = False
+
+    def problems(self, site: str) -> list[Problem]:
+        entries: Counter[str] = Counter()
+        for ref, why in self.waiting.items():
+            entries[why] += ref.entries
+        message = "URLs that are no longer listed stay until a later run agrees, as {}"
+        return [Problem(site, Code.REMOVALS_WAITING, message.format(why), count) for why, count in entries.items()]
 
 
-def judge(site: str, unlisted: Masks, found: Survey, *, size: int, unconfirmed: bool) -> Verdict:
-    """`size` is the site's before the run. A run confirms only the removals that an earlier one has seen too."""
-    confirms = unconfirmed and found.saw_all and not found.holds_removals
-    new = {ref: mask for ref, mask in unlisted.items() if not (confirms and ref.waited)}
-    over_half = count(new) * 2 > size - (count(unlisted) - count(new))
-    doubt = ""
-    if found.foreign and (over_half or any(ref.sitemap in found.foreign for ref in new)):
-        doubt = f"{min(found.foreign)} lists only pages that are out of scope; if the site has moved, add its new root"
-    elif over_half and size > LARGE_SITE:
-        doubt = "that is over half of the site"
-    why = "they may have moved to a sitemap that was not read" if found.holds_removals else doubt
-    waiting = {ref: mask for ref, mask in new.items() if why and (ref.waited < LONGEST_WAIT or found.skipped)}
-    message = f"URLs that are no longer listed stay until a later run agrees, as {why}"
-    return Verdict(
-        {ref: mask for ref, mask in unlisted.items() if ref not in waiting},
-        waiting,
-        bool(doubt and waiting) and (unconfirmed or not found.holds_removals),
-        [Problem(site, Code.REMOVALS_WAITING, message, count(waiting))] if waiting else [],
-    )
+def judge(
+    unlisted: list[BatchRef],
+    found: Survey,
+    records: Mapping[str, Record],
+    this_pass: Pass,
+    *,
+    size: int,
+    was_doubted: bool,
+) -> Verdict:
+    """`size` is the site's before the sweep, and `was_doubted` is from the verdict of the sweep before."""
+    # A sweep confirms only the removals that an earlier one has seen too.
+    confirms = was_doubted and found.saw_all and not found.holds_removals
+    unseen = [ref for ref in unlisted if not (confirms and ref.waited)]
+    doubt = _doubt(unseen, found, size - (_entries(unlisted) - _entries(unseen)), size)
+    hold = "they may have moved to a sitemap that was not read" if found.holds_removals else doubt
+    emptied = _emptied(unseen, found, records)
+
+    waiting: dict[BatchRef, str] = {}
+    for ref in unseen:
+        why = hold or emptied.get(ref.sitemap)
+        if why and (ref.waited < LONGEST_WAIT or found.skipped):
+            waiting[ref] = why
+    is_doubted = bool(waiting and (doubt or emptied)) and (was_doubted or not found.holds_removals)
+
+    unconfirmed = [ref for ref in unlisted if ref not in waiting and not this_pass.confirms(ref)]
+    waiting |= dict.fromkeys(unconfirmed, "the sitemaps changed while they were read")
+    removed = [ref for ref in unlisted if ref not in waiting]
+    return Verdict(removed, waiting, is_doubted, bool(unconfirmed) and this_pass.can_be_followed)
+
+
+def _doubt(unlisted: list[BatchRef], found: Survey, remaining_size: int, size: int) -> str:
+    """Why the removals look like a mistake of the site's, if they do."""
+    is_over_half = _entries(unlisted) * 2 > remaining_size
+    if found.foreign and (is_over_half or any(ref.sitemap in found.foreign for ref in unlisted)):
+        return f"{min(found.foreign)} lists only pages that are out of scope; if the site has moved, add its new root"
+    return "that is over half of the site" if is_over_half and size > LARGE_SITE else ""
+
+
+def _emptied(unlisted: list[BatchRef], found: Survey, records: Mapping[str, Record]) -> dict[str, str]:
+    """Gives the reason for each sitemap whose entries went because it, or an index above it, suddenly lists nothing."""
+    lost: Counter[str] = Counter()
+    causes: dict[str, str] = {}
+    for ref in unlisted if found.empty else ():
+        url: str | None = ref.sitemap
+        climbed = set()
+        # Climb through the files that have gone.
+        while url and url in records and url not in found.live and url not in climbed:
+            climbed.add(url)
+            url = records[url].parent
+        if url and url in found.empty:
+            causes[ref.sitemap] = url
+            lost[url] += ref.entries
+    return {sitemap: f"{url} suddenly lists nothing" for sitemap, url in causes.items() if lost[url] >= SUDDENLY_EMPTY}
+
+
+def _entries(refs: Iterable[BatchRef]) -> int:
+    return sum(ref.entries for ref in refs)
 
 
 def mark_fleeting(refs: list[BatchRef], records: Mapping[str, Record]) -> list[BatchRef]:
@@ -53,18 +124,16 @@ def mark_fleeting(refs: list[BatchRef], records: Mapping[str, Record]) -> list[B
     return [ref.but(fleeting=True) if ref.sitemap in fleeting else ref for ref in refs]
 
 
-def reasons(
-    step: Step, ref: BatchRef, removed: Batch, records: Mapping[str, Record], blocked: set[str]
-) -> list[Reason]:
-    """For each of the removed entries of a batch. Whether another site holds it is asked later.
+def blocked_hosts(records: Mapping[str, Record]) -> set[str]:
+    return {urls.host(url) for url, record in records.items() if url != ROBOTS and record.has(Code.BLOCKED)}
 
-    `blocked` are the hosts of the blocked sitemaps, whose children this run has not come to.
-    """
-    usual, options = Reason.EXPIRED if ref.fleeting else Reason.UNLISTED, step.options
-    record = records.get(ref.sitemap) or Record()
-    if record.has(Code.BLOCKED) or (record.run != step.run and urls.host(ref.sitemap) in blocked):
+
+def reasons(plan: Plan, home: Home, ref: BatchRef, removed: Batch, record: Record, *, is_blocked: bool) -> list[Reason]:
+    """One for each removed entry, given its file's record. Whether another site holds it is asked later."""
+    if is_blocked:
         return [Reason.WITHDRAWN] * len(removed)
-    pages = scope.Pages.of(step.site.name, step.home, ref.sitemap, record.address or ref.sitemap, options)
+    usual, options = Reason.EXPIRED if ref.fleeting else Reason.UNLISTED, plan.options
+    pages = scope.Pages.of(plan.site.name, home, ref.sitemap, record.address or ref.sitemap, options)
     is_narrow = record.has(Code.OUT_OF_SCOPE)
 
     def is_filtered_out(url: str) -> bool:

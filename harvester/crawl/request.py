@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from harvester.core.model import Code, Problem
 from harvester.crawl import answers, robots, scope
 from harvester.crawl.download import download
 from harvester.crawl.driver import Step
@@ -10,7 +11,6 @@ from harvester.crawl.records import Validators
 from harvester.formats import urls
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError
-from harvester.model import Code, Problem
 from harvester.web.fetch import HAS_BODY, FetchError, Response
 from harvester.web.routes import proxy_for
 

@@ -2,7 +2,7 @@
 
 import random
 
-from harvester.model import Code
+from harvester.core.model import Code
 from harvester.web.fetch import FetchError, Response
 
 LONGEST_RETRY_AFTER = 300

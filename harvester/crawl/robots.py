@@ -4,6 +4,8 @@ import time
 from functools import lru_cache
 from typing import NamedTuple
 
+from harvester.core.model import Code
+from harvester.core.settings import Options
 from harvester.crawl import retry
 from harvester.crawl.answers import bot_check, refusal
 from harvester.crawl.download import download, retry_later
@@ -14,8 +16,6 @@ from harvester.formats.decode import decode
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.robots import Robots
 from harvester.formats.unpack import unpack
-from harvester.model import Code
-from harvester.settings import Options
 from harvester.web.fetch import HAS_BODY, FetchError, Response
 
 _REDIRECTS = 10  # whatever --max-redirects says, since giving up allows everything. 2.3.1.2 asks for at least five

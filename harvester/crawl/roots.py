@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.formats import table, urls
 from harvester.formats.notes import quoted
 

@@ -4,7 +4,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 
 DAY = 86_400
 

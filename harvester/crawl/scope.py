@@ -8,6 +8,8 @@ from urllib.parse import unquote
 import ada_url
 import orjson
 
+from harvester.core.model import Child, Code
+from harvester.core.settings import Options, Scope
 from harvester.crawl.records import Home
 from harvester.formats import document, urls
 from harvester.formats.batch import Batch
@@ -15,8 +17,6 @@ from harvester.formats.clean import Cleaner
 from harvester.formats.hosts import HostMap
 from harvester.formats.notes import Notes, quoted
 from harvester.formats.since import Since
-from harvester.model import Child, Code
-from harvester.settings import Options, Scope
 
 _SITEMAP_NAME = re.compile(r"(?=.*sitemap).*\.xml(\.gz)?", re.I)
 

@@ -1,16 +1,16 @@
 """Judges a run whose tasks are all done: which sitemaps live on, what is reported, and the state. Pure."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from harvester.core.model import Code, Problem, State
+from harvester.core.settings import Options
 from harvester.crawl import scope
 from harvester.crawl.discover import Discovery
-from harvester.crawl.records import Outcome, Record, Sources
+from harvester.crawl.records import ROBOTS, Outcome, Record, Sources
 from harvester.formats import urls
-from harvester.model import Code, Problem, State
-from harvester.settings import Options
 from harvester.snapshots.stored import BatchRef
 
 FAILURES_THAT_HOLD = 2
@@ -46,6 +46,12 @@ class Survey:
         return any((r.failures and r.children) or (r.absences and r.batches) for r in self.live.values())
 
     @cached_property
+    def empty(self) -> set[str]:
+        """The sitemaps that were read whole and list nothing at all."""
+        whole = ((url, record) for url, record in self.live.items() if record.kind and record.outcome.is_whole)
+        return {url for url, record in whole if not (record.batches or record.children or record.filtered)}
+
+    @cached_property
     def foreign(self) -> set[str]:
         """The sitemaps that list pages, but none in scope."""
         return {url for url, record in self.live.items() if not record.batches and record.has(Code.OUT_OF_SCOPE)}
@@ -79,7 +85,7 @@ def survey(
         message = f"sitemaps beyond the first {options.max_sitemaps:,} were not read; raise --max-sitemaps"
         problems.append(Problem(site, Code.TOO_MANY_SITEMAPS, message, unread))
 
-    lacking = any(record.outcome in _LACKING or record.has(Code.TOO_MANY_URLS) for record in [robots, *counted])
+    lacking = any(map(_is_lacking, [robots, *counted]))
     if read:
         state = State.PARTIAL if lacking or unread else State.COMPLETE
     elif any(problem.code not in _CORRECTED for problem in problems):
@@ -89,9 +95,12 @@ def survey(
         state = State.COMPLETE if excluded else State.NO_SITEMAP
 
     holders = [robots, *counted] if found.whole_site else [robots, *live.values()]
-    holds = any(0 < r.failures <= FAILURES_THAT_HOLD or r.outcome is Outcome.BEYOND_LIMIT for r in holders) or bool(
-        unread
+    has_failed = any(0 < r.failures <= FAILURES_THAT_HOLD or r.outcome is Outcome.BEYOND_LIMIT for r in holders)
+    # A run from start sitemaps is no pass over all the site's files if it has other sources.
+    sources_left_alone = not found.whole_site and any(
+        live[url].kind and live[url].run != run for url in starts + listed + stored.guessed if url in live
     )
+    holds = has_failed or bool(unread) or sources_left_alone
     under_sources = _walk(starts + listed, [], records)[0]
     sources = Sources(
         listed,
@@ -103,6 +112,38 @@ def survey(
     saw_all = all(asked) and (found.whole_site or not listed)
     skipped = bool(options.since) and any(scope.recent(r.children, options) != r.children for r in counted)
     return Survey(state, capped(problems, site), read, live, sources, holds or skipped, saw_all, skipped)
+
+
+def of_visit(site: str, visited: Collection[Record]) -> tuple[State, list[Problem], int]:
+    """The state and problems of a visit itself, and how many sitemaps it read."""
+    counted = [record for record in visited if _is_more_than_a_guess(record)]
+    read = sum(record.outcome in _READ for record in counted)
+    problems = capped([problem for record in counted for problem in record.problems], site)
+    if all(record.outcome.is_whole or record.outcome is Outcome.DISALLOWED for record in counted):
+        return State.COMPLETE, problems, read
+    return State.PARTIAL if read else State.FAILED, problems, read
+
+
+def after_visit(
+    site: str, earlier: list[Problem], visited: Mapping[str, Record], records: Mapping[str, Record]
+) -> tuple[State, list[Problem]]:
+    """The site's state and problems, by the latest read of each file. `earlier` are its problems before the visit."""
+    problems = [problem for problem in earlier if problem.sitemap not in visited]
+    problems += [one for record in visited.values() if _is_more_than_a_guess(record) for one in record.problems]
+    sitemaps = [record for url, record in records.items() if url != ROBOTS and _is_more_than_a_guess(record)]
+    if not any(record.outcome in _READ for record in sitemaps):
+        return State.FAILED, capped(problems, site)
+    has_unread = any(problem.code is Code.TOO_MANY_SITEMAPS for problem in problems)
+    is_partial = has_unread or any(map(_is_lacking, [records[ROBOTS], *sitemaps] if ROBOTS in records else sitemaps))
+    return State.PARTIAL if is_partial else State.COMPLETE, capped(problems, site)
+
+
+def _is_more_than_a_guess(record: Record) -> bool:
+    return record.kind is not None or not record.is_guess
+
+
+def _is_lacking(record: Record) -> bool:
+    return record.outcome in _LACKING or record.has(Code.TOO_MANY_URLS)
 
 
 def reachable(sources: Sources, records: Mapping[str, Record]) -> dict[str, Record]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from harvester.core.model import Code
 from harvester.crawl import read
 from harvester.crawl.discover import Discovery, read_robots
 from harvester.crawl.driver import Step
 from harvester.crawl.records import ROBOTS, Home, Record, Sources, Task
-from harvester.model import Code
 
 
 class Result(NamedTuple):

@@ -5,13 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from harvester.core.model import utc
 from harvester.crawl.pace import Signs, next_sweep
 from harvester.crawl.records import Record
 from harvester.formats.batch import Batch
-from harvester.model import utc
-
-MOST_TOLD = 100_000
-"""URLs that visits may announce between sweeps. Each is held a second time until the next."""
 
 _DATES_SEEN = 20
 _CLOCKS_DIFFER = 60  # seconds
@@ -23,17 +20,15 @@ class LastSweep:
 
     at: float = 0
     requests: int = 0
-    has_repeats: bool = True
-    """Whether it found any URL listed twice."""
     waiting_since: float | None = None
     """When something that only a sweep can settle was first seen."""
     visit_requests: int = 0
     next_due: float = 0
 
-    def after(self, now: float, longest: float, *, requests: int = 0, told: int = 0, waiting: bool) -> "LastSweep":
+    def after(self, now: float, longest: float, *, requests: int = 0, waiting: bool) -> "LastSweep":
         """With the time of the next sweep, after that sweep itself or a visit."""
         since, spent = self.waiting_since or (now if waiting else None), self.visit_requests + requests
-        due = now if told > MOST_TOLD else next_sweep(self.at, longest, self.requests, spent, since, now)
+        due = next_sweep(self.at, longest, self.requests, spent, since, now)
         return replace(self, waiting_since=since, visit_requests=spent, next_due=due)
 
 

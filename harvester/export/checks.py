@@ -6,11 +6,11 @@ from functools import lru_cache
 from types import NoneType
 from typing import Any
 
+from harvester.core.model import Row
 from harvester.formats import dates, urls, write
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.fields import FIELDS, NESTED, Field, Shape
 from harvester.formats.notes import quoted
-from harvester.model import Row
 
 _LONGEST_DATE = 100
 _date = lru_cache(maxsize=4096)(dates.lastmod)

@@ -14,7 +14,7 @@ from hashlib import blake2b
 from itertools import chain, count
 from operator import itemgetter
 
-from harvester.scratch import scratch_database
+from harvester.core.scratch import scratch_database
 
 KEY_BYTES = 16
 

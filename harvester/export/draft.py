@@ -10,13 +10,13 @@ from pathlib import Path
 
 import orjson
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.model import Child
 from harvester.export import manifest, shards
 from harvester.export.database import ExportDatabase
 from harvester.export.manifest import Manifest
 from harvester.export.options import ExportOptions, ShardBy
 from harvester.formats import write
-from harvester.model import Child
 
 _BYTES_AT_ONCE = 1 << 16
 

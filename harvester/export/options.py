@@ -6,12 +6,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.settings import check, option, repeatable
 from harvester.export import hosts
 from harvester.formats import urls, write
 from harvester.formats.document import PROTOCOL_BYTES, PROTOCOL_ENTRIES
 from harvester.formats.notes import quoted
-from harvester.settings import check, option, repeatable
 
 DATE = r"\d{4}-\d\d-\d\d"
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from harvester.core.errors import InputError
+from harvester.core.model import Row
 from harvester.crawl.scope import split_guesses
-from harvester.errors import InputError
 from harvester.export import estimate, hosts
 from harvester.export.database import Pile, pile_of
 from harvester.export.options import ExportOptions
@@ -13,7 +14,6 @@ from harvester.formats import urls
 from harvester.formats.batch import Batch
 from harvester.formats.document import PROTOCOL_URL
 from harvester.formats.notes import quoted
-from harvester.model import Row
 
 _MOST_NAMES = 100
 

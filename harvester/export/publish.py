@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 import orjson
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.export import hosts, manifest
 from harvester.export.database import ExportDatabase
 from harvester.export.draft import Draft, DraftedSet

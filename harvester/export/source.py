@@ -9,14 +9,14 @@ from typing import IO
 
 import orjson
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.model import Row
 from harvester.export.checks import KEYS, EntryChecker, flawless
 from harvester.formats import table, urls
 from harvester.formats.batch import MOST, Batch, Columns
 from harvester.formats.elements import columns_of
 from harvester.formats.fields import CHANGEFREQS, FIELDS
 from harvester.formats.notes import quoted
-from harvester.model import Row
 
 Warn = Callable[[int, str], None]
 """Takes a line's number, or 0 if the entry had no line, and what is wrong."""

@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 import zstandard
 
+from harvester.core.model import Row
 from harvester.formats import urls
 from harvester.formats.fields import COLUMNS
-from harvester.model import Row
 
 MOST = 4000
 """Entries that a batch may hold: few enough for Lua's `unpack`."""

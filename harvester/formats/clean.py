@@ -6,12 +6,12 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from harvester.core.model import Code, Row
 from harvester.formats import dates, urls
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.fields import FIELDS, Field, Shape
 from harvester.formats.hosts import HostMap
 from harvester.formats.notes import Notes, quoted
-from harvester.model import Code, Row
 
 
 class Cleaned(list[Any]):

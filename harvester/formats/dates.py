@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import orjson
 
-from harvester.forks import imported
+from harvester.core.forks import imported
 
 _NUMERIC_DATE = re.compile(
     r"""(\d{4}) (?:[-/.](\d\d?) (?:[-/.](\d\d?)

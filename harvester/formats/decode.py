@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from harvester.core.model import Code
 from harvester.formats.notes import Notes, UnreadableError, quoted
-from harvester.model import Code
 
 DAMAGE = "\ufffd"
 """Stands where text could not be read. A URL that holds it is dropped."""

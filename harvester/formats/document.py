@@ -7,6 +7,8 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import IO
 
+from harvester.core.model import Child, Code
+from harvester.core.settings import MIB, Options
 from harvester.formats import markup, urls
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.clean import Cleaner
@@ -15,8 +17,6 @@ from harvester.formats.hosts import HostMap
 from harvester.formats.notes import Notes, UnreadableError, quoted
 from harvester.formats.reader import Head, Reader
 from harvester.formats.unpack import checked, unpack
-from harvester.model import Child, Code
-from harvester.settings import MIB, Options
 
 READERS = (  # a file goes to the first that takes it
     "harvester.formats.sitemap:UrlsetReader",

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import ClassVar, TypeVar
 
+from harvester.core.model import Row
 from harvester.formats import markup, repair
 from harvester.formats.batch import Columns
 from harvester.formats.decode import DAMAGE
@@ -15,7 +16,6 @@ from harvester.formats.markup import Piece, Root, Tags
 from harvester.formats.notes import Notes
 from harvester.formats.reader import Reader
 from harvester.formats.repair import Element
-from harvester.model import Row
 
 _T = TypeVar("_T")
 

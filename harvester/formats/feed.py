@@ -5,12 +5,12 @@ from functools import reduce
 from typing import ClassVar
 from urllib.parse import urljoin
 
+from harvester.core.model import Row
 from harvester.formats import urls
 from harvester.formats.elements import XmlReader, name_of, text_of
 from harvester.formats.markup import Tags
 from harvester.formats.notes import Notes
 from harvester.formats.repair import Element
-from harvester.model import Row
 
 _DATES = ("updated", "modified", "pubdate", "date", "published", "issued")  # the best first
 _BASE = "{http://www.w3.org/XML/1998/namespace}base"

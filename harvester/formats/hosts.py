@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from harvester.core.model import Code
+from harvester.core.settings import host_pair
 from harvester.formats import urls
 from harvester.formats.notes import Notes, quoted
-from harvester.model import Code
-from harvester.settings import host_pair
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from harvester.forks import cached_property
+from harvester.core.forks import cached_property
+from harvester.core.model import Code
 from harvester.formats.notes import Notes, quoted
-from harvester.model import Code
 
 PREFIX = r"(?:[\w.-]{1,40}:)?"
 _OWN_PREFIX = rf"(?!image:|video:|news:|media:){PREFIX}"

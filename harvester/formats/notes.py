@@ -1,6 +1,6 @@
 """What went wrong while one file was read."""
 
-from harvester.model import Code, Problem
+from harvester.core.model import Code, Problem
 
 
 class Notes:

@@ -5,8 +5,8 @@ from typing import IO, Any
 
 import orjson
 
-from harvester.errors import InputError, needs_extra
-from harvester.forks import imported
+from harvester.core.errors import InputError, needs_extra
+from harvester.core.forks import imported
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.fields import FIELDS, Shape
 

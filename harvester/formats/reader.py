@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from harvester.core.model import Child, Code
+from harvester.core.settings import Options
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.clean import Cleaner
 from harvester.formats.markup import Piece, Root
 from harvester.formats.notes import Notes
-from harvester.model import Child, Code
-from harvester.settings import Options
 
 _LINE = re.compile(r"[^\n]++\n*+")
 

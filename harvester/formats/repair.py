@@ -10,10 +10,10 @@ from html.entities import html5
 
 from lxml import etree
 
+from harvester.core.model import Code
 from harvester.formats.decode import DAMAGE
 from harvester.formats.markup import PREFIX, Root, Tags, base_of, blanked
 from harvester.formats.notes import Notes, quoted
-from harvester.model import Code
 
 Element = etree._Element
 

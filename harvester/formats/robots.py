@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from protego import Protego
 
-from harvester.forks import cached_property
+from harvester.core.forks import cached_property
 from harvester.formats import urls
 
 _SITEMAP_LINE = re.compile(r"^[ \t\ufeff]*site[ -]?maps?[ \t]*:([^\n]*)", re.I | re.M)

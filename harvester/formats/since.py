@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
-from harvester import units
-from harvester.errors import InputError
+from harvester.core import units
+from harvester.core.errors import InputError
 from harvester.formats import dates
 from harvester.formats.batch import Batch
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from harvester.core.model import Code, Row
 from harvester.formats import extended, plain
 from harvester.formats.batch import Columns
 from harvester.formats.elements import XmlReader, name_of, text_of
@@ -9,7 +10,6 @@ from harvester.formats.fields import FIELDS, NESTED, Shape
 from harvester.formats.markup import Piece, Tags
 from harvester.formats.notes import Notes
 from harvester.formats.repair import Element
-from harvester.model import Code, Row
 
 _BY_ELEMENT = {field.element: (field.name, field.shape) for field in FIELDS.values()}
 _LINKS, _DETAILS, _LIST = Shape.LINKS, Shape.DETAILS, Shape.LIST_OF_DETAILS  # an enum's attributes are slow to get

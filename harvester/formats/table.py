@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, filterfalse, islice
 from typing import IO
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.settings import Options
 from harvester.formats import parquet, urls
 from harvester.formats.decode import decode
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.unpack import unpack
-from harvester.settings import Options
 
 LONGEST_LINE = 4_000_000
 """A longer one is cut, but stays longer than this."""

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from harvester.core.model import Code
 from harvester.formats import parquet, table, urls
 from harvester.formats.batch import Columns
 from harvester.formats.decode import DAMAGE
 from harvester.formats.markup import Piece, is_web_page
 from harvester.formats.notes import Notes, UnreadableError, quoted
 from harvester.formats.reader import Head, Reader
-from harvester.model import Code
 
 _LONGEST_LINE = 1024 * 1024
 _BREAK = re.compile(r"<br ?/?>", re.I)

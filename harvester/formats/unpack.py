@@ -11,8 +11,8 @@ import brotli
 import zstandard
 from isal import isal_zlib
 
+from harvester.core.model import Code
 from harvester.formats.notes import Notes, UnreadableError
-from harvester.model import Code
 
 BLOCK = 512 * 1024
 _SLICE = 64 * 1024

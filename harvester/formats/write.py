@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
+from harvester.core.model import Child, Row
 from harvester.formats.batch import Batch
 from harvester.formats.fields import FIELDS, NAMESPACE, NESTED, Field, Shape
-from harvester.model import Child, Row
 
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # XML 1.0, 2.2: not even as references
 _REFERENCES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;"} | {

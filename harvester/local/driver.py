@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from harvester.core.model import Code
 from harvester.crawl import backoff
 from harvester.crawl.driver import Exchange
 from harvester.crawl.limits import Limit
@@ -13,7 +14,6 @@ from harvester.formats import urls
 from harvester.formats.batch import Batch
 from harvester.local.spool import Spool
 from harvester.local.threads import Halt
-from harvester.model import Code
 from harvester.snapshots.stored import BatchRef
 
 _closed_until: dict[str, float] = {}

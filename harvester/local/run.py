@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
+from harvester.core.model import Code, Problem, State
 from harvester.crawl.discover import Discovery
 from harvester.crawl.driver import Step
 from harvester.crawl.records import ROBOTS, Home, Plan, Record, Sources, Task
@@ -16,7 +17,6 @@ from harvester.formats.document import Document
 from harvester.local.driver import LocalDriver
 from harvester.local.spool import Spool
 from harvester.local.threads import Halt, Threads
-from harvester.model import Code, Problem, State
 from harvester.web.fetch import Send
 from harvester.web.transport import Transport
 

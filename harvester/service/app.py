@@ -10,7 +10,7 @@ from prometheus_client.exposition import choose_encoder
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from harvester import __version__
-from harvester.errors import HarvesterError
+from harvester.core.errors import HarvesterError
 from harvester.service import pages, refusals
 from harvester.service.api import routes
 from harvester.service.connection import LazyStore

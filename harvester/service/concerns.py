@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harvester.model import State
+from harvester.core.model import State
 from harvester.service.vitals import Vitals
 
 _LATE_SECONDS = 60

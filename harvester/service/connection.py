@@ -8,7 +8,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from harvester.errors import HarvesterError, InputError, StoreDownError, StoreError
+from harvester.core.errors import HarvesterError, InputError, StoreDownError, StoreError
 from harvester.store.connect import Store
 from harvester.store.sites import listing
 

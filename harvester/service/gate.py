@@ -10,8 +10,8 @@ from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from harvester.core.settings import MIB
 from harvester.service.refusals import API, refusal
-from harvester.settings import MIB
 
 MOST_BYTES = MIB
 

@@ -7,8 +7,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from harvester.errors import HarvesterError
-from harvester.model import Code, Op, RunKind, State
+from harvester.core.errors import HarvesterError
+from harvester.core.model import Code, Op, RunKind, State
 from harvester.service.connection import LazyStore
 from harvester.service.vitals import Vitals
 

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
+from harvester.admin import operate
+from harvester.admin.lookup import lookup
+from harvester.core.errors import InputError
+from harvester.core.masking import masked
+from harvester.core.model import State
+from harvester.core.remedies import gravest_first
 from harvester.crawl.roots import Site, parse_root
-from harvester.errors import InputError
-from harvester.fleet import operate
-from harvester.fleet.lookup import lookup
-from harvester.masking import masked
-from harvester.model import State
-from harvester.remedies import gravest_first
 from harvester.service.concerns import concerns
 from harvester.service.connection import Connected
 from harvester.service.render import render
@@ -69,7 +69,7 @@ def site_page(
     if not (named and site):
         return _search_page(request, store, root, named)
     nodes, runs = tree(contents.records(store, site, to_show=True)), list(contents.history(store, site))
-    sweep = contents.last_sweep(runs)
+    sweep = contents.condition(store, site)
     # A sitemap's address may have been copied from this page, where it is masked.
     pages = [url for url in named.starts if all(url not in (node.url, masked(node.url)) for node in nodes)]
     problems = sweep.problems if sweep else []
@@ -86,7 +86,7 @@ def site_page(
         runs=runs,
         sweep=sweep,
         by_code={code: [one for one in problems if one.code == code] for code in gravest_first(problems)},
-        tried=contents.of(store, site).sources.tried if sweep and sweep.state is State.NO_SITEMAP else [],
+        tried=contents.sources(store, site).tried if sweep and sweep.state is State.NO_SITEMAP else [],
         visits=contents.next_visits(store, site),
         progress=contents.progress(store, site),
         due=registry.due(store, site),

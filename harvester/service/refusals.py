@@ -8,9 +8,9 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from harvester.errors import HarvesterError, InputError
+from harvester.core.errors import HarvesterError, InputError
+from harvester.core.masking import masked
 from harvester.formats.notes import quoted
-from harvester.masking import masked
 from harvester.service.render import render
 
 API = "/api/v1"

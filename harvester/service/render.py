@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from harvester import __version__
+from harvester.core.masking import masked
+from harvester.core.remedies import NO_SITEMAP, REMEDIES
 from harvester.formats import urls
-from harvester.masking import masked
-from harvester.remedies import NO_SITEMAP, REMEDIES
 
 
 def render(

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from harvester.core.model import Code
 from harvester.crawl.records import ROBOTS, Outcome, Record
-from harvester.model import Code
 
 KEPT = "kept"
 """A run could not get past the file above it, and so never came to it."""

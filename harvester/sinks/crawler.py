@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from harvester.errors import InputError
-from harvester.model import Op, Row
-from harvester.settings import option
+from harvester.core.errors import InputError
+from harvester.core.model import Op, Row
+from harvester.core.settings import option
 from harvester.sinks.sink import Sink
 
 _TO = "A Redis URL for scrapy-redis, HOST:PORT for urlfrontier, a folder for nutch or heritrix."

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from harvester.errors import InputError, SinkError
+from harvester.core.errors import InputError, SinkError
 
 _NAME = re.compile(r"harvester-(\d{20})-")
 

@@ -1,7 +1,7 @@
 """Files for the action folder of a Heritrix job. Their lines have no place for lastmod or priority."""
 
+from harvester.core.model import Op, Row
 from harvester.formats import urls
-from harvester.model import Op, Row
 from harvester.sinks.crawler import Crawler
 from harvester.sinks.folder import Folder
 

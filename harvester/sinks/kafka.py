@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from harvester.errors import InputError, RefusedError, SinkError
-from harvester.model import Op, Row
-from harvester.settings import option, repeatable
+from harvester.core.errors import InputError, RefusedError, SinkError
+from harvester.core.model import Op, Row
+from harvester.core.settings import option, repeatable
 from harvester.sinks.sink import Sink
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Seed files for `nutch inject`: a URL to a line, then its metadata, with tabs between."""
 
-from harvester.model import Row
+from harvester.core.model import Row
 from harvester.sinks.crawler import Crawler, hints
 from harvester.sinks.folder import Folder
 

@@ -5,9 +5,9 @@ from enum import StrEnum
 
 import orjson
 
-from harvester.errors import InputError, SinkError, StoreDownError, StoreFullError
-from harvester.model import Row
-from harvester.settings import option
+from harvester.core.errors import InputError, SinkError, StoreDownError, StoreFullError
+from harvester.core.model import Row
+from harvester.core.settings import option
 from harvester.sinks.crawler import Crawler, hints
 from harvester.store.servers.clients import redacted
 from harvester.store.servers.server import Arg, Server

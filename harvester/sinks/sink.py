@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from harvester.errors import RefusedError, SinkError
-from harvester.model import Op, Reason, Row
-from harvester.settings import check
+from harvester.core.errors import RefusedError, SinkError
+from harvester.core.model import Op, Reason, Row
+from harvester.core.settings import check
 
 log = logging.getLogger("harvester")
 

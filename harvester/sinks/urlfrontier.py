@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from harvester.errors import InputError, SinkError
-from harvester.model import Op, Row
-from harvester.settings import option
+from harvester.core.errors import InputError, SinkError
+from harvester.core.model import Op, Row
+from harvester.core.settings import option
 from harvester.sinks.crawler import Crawler, hints
 
 log = logging.getLogger("harvester")

@@ -9,10 +9,10 @@ from urllib.parse import unquote_to_bytes, urlsplit
 import orjson
 from standardwebhooks import Webhook as Signer
 
-from harvester.errors import InputError, RefusedError, SinkError
+from harvester.core.errors import InputError, RefusedError, SinkError
+from harvester.core.model import Code, Row
+from harvester.core.settings import Options, option
 from harvester.formats import urls
-from harvester.model import Code, Row
-from harvester.settings import Options, option
 from harvester.sinks.sink import Sink
 from harvester.web.fetch import FetchError, Response
 from harvester.web.guard import Guard

@@ -4,6 +4,7 @@ import marshal
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from itertools import accumulate, compress, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,18 +48,27 @@ class Redated:
         return ref in self._pieces
 
     def batch(self, ref: BatchRef, load: Load) -> Batch:
-        """Those of one batch, with a column `previous_lastmod`."""
+        """Those of one batch, with a column `previous_lastmod`. That is None for a URL's first lastmod."""
         rows = {row: date for piece in self._pieces[ref] for row, date in marshal.loads(zlib.decompress(piece)).items()}
-        column = list(map(rows.get, range(ref.entries)))
-        return load(ref).plus(previous_lastmod=column).select(column)
+        previous = [rows.get(row) or None for row in range(ref.entries)]
+        return load(ref).plus(previous_lastmod=previous).select(row in rows for row in range(ref.entries))
 
     def batches(self, load: Load) -> Iterator[tuple[BatchRef, Batch]]:
         return ((ref, self.batch(ref, load)) for ref in self._pieces)
 
 
-class Differences(NamedTuple):
-    redated: Redated
-    unlisted: Masks
+@dataclass
+class Differences:
+    redated: Redated = field(default_factory=Redated)
+    """The new entries whose URL's latest lastmod is another than before."""
+    unlisted: Masks = field(default_factory=dict)
+    """For each URL that only the old side has, its entry with the latest lastmod."""
+    arrived: Masks = field(default_factory=dict)
+    """The same for each URL that only the new side has."""
+    repeats: int = 0
+    """Of the entries that were read, how many are not the first of their URL."""
+    earliest_unmatched: str = ""
+    """The earliest new lastmod that is not counted as redated only because the old side has no date for its URL."""
 
 
 class _Slice(NamedTuple):
@@ -93,74 +103,65 @@ def latest(refs: list[BatchRef], load: Load) -> Masks:
     return masks
 
 
-def differences(
-    old: list[BatchRef],
-    new: list[BatchRef],
-    strays: list[BatchRef],
-    load: Load,
-    size: int = 0,
-    told: Sequence[BatchRef] = (),
-) -> Differences:
-    """The entries of `new` whose lastmod moved, and those of `old` and `strays` whose URL `new` does not list.
+def differences(old: list[BatchRef], new: list[BatchRef], load: Load, size: int = 0) -> Differences:
+    """Compare two sides. Batches that both have are read only if they may list a URL of the others.
 
-    Strays were stored by a visit, or by a read that never finished: their URLs are in the set and were announced, but
-    they were never settled. A stray counts for a URL that `old` lacks. `told` has the lastmods that visits announced,
-    which count before any other. `size` is the set's, every URL of which is in some batch.
+    If every new URL is on the old side too, give the number of distinct URLs as `size`. That allows a shortcut,
+    which finds only `redated` and `unlisted`.
     """
     in_old, in_new = set(map(_content, old)), set(map(_content, new))
-    moved = distinct(ref for ref in new + old + strays if (_content(ref) in in_old) != (_content(ref) in in_new))
-    strays = [ref for ref in distinct(strays) if _content(ref) not in in_old | in_new]
-    if not (strays or told or (old and moved)):
-        return Differences(Redated(), {})
+    differing = distinct(ref for ref in new + old if (_content(ref) in in_old) != (_content(ref) in in_new))
+    if not differing:
+        return Differences()
     shared = [ref for ref in distinct(new) if _content(ref) in in_old]
-    with _turn(moved + strays + shared):
-        if size and not (strays or told):
-            gone = [ref for ref in moved if _content(ref) in in_old]
-            changed, unlisted, pairs = _in_step(gone, [ref for ref in moved if _content(ref) in in_new], load)
-            if sum(ref.entries for ref in moved + shared) - pairs == size:  # so each URL is one entry or one pair
-                return Differences(changed, unlisted)
-        return _by_url([*told], moved + strays, shared, in_old, in_new, load)
+    with _turn(differing + shared):
+        if size:
+            went = [ref for ref in differing if _content(ref) in in_old]
+            came = [ref for ref in differing if _content(ref) in in_new]
+            found = _in_step(went, came, load)
+            if sum(ref.entries for ref in differing + shared) - found.repeats == size:  # no pair was missed
+                return found
+        return _by_url(differing, shared, in_old, in_new, load)
 
 
-def both_ways(old: list[BatchRef], new: list[BatchRef], load: Load) -> tuple[Masks, Differences]:
-    """The entries of `new` whose URL `old` does not list, which a run learns from its set; and the differences."""
-    in_old, in_new = set(map(_content, old)), set(map(_content, new))
-    moved = distinct(ref for ref in new + old if (_content(ref) in in_old) != (_content(ref) in in_new))
-    shared = [ref for ref in distinct(new) if moved and _content(ref) in in_old]
-    added: Masks = {}
-    return added, _by_url([], moved, shared, in_old, in_new, load, added)
+def _is_change(previous: str, date: str, ref: BatchRef) -> bool:
+    """A URL's first lastmod is a change only if it is later than the previous read of its file."""
+    if previous:
+        return bool(date) and date != previous
+    return bool(ref.since) and date > ref.since
 
 
-def _in_step(old: list[BatchRef], new: list[BatchRef], load: Load) -> tuple[Redated, Masks, int]:
-    """Go down both sides together, pairing the entries of a URL if they lie near each other. Also counts the pairs.
+def _in_step(old: list[BatchRef], new: list[BatchRef], load: Load) -> Differences:
+    """Go down both sides together, pairing the entries of a URL if they lie near each other.
 
-    The differences are right if no URL is listed twice on a side, and no pair was missed.
+    The differences are right if no URL is listed twice on a side, and no pair was missed. `repeats` counts the pairs.
     """
-    refs, pairs = old + new, 0
+    refs, found = old + new, Differences()
     most = MEMORY // 2 // max(_weight([ref]) // ref.entries for ref in refs)
-    changed = Redated()
-    unlisted: Masks = {}
     before: _Best = {}
     after: _Best = {}
     starts = [at for side in (old, new) for at in _fractions(side)]
     for number in sorted(range(len(refs)), key=starts.__getitem__):
         batch, is_new = load(refs[number]), number >= len(old)
         own, other = (after, before) if is_new else (before, after)
-        dates = [None] * len(batch) if refs[number].undated else batch.lastmods
+        dates = [""] * len(batch) if refs[number].undated else [date or "" for date in batch.lastmods]
         redated = []
         for place, url, date in zip(range(number * MOST, (number + 1) * MOST), batch.urls, dates, strict=False):
-            if match := other.pop(url, None):
-                pairs += 1
-                if date and match[0] and date != match[0]:
-                    redated.append((place, match[0]) if is_new else (match[1], date))
-            else:
-                own[url] = date or "", place
-        changed.note(refs, redated)
+            match = other.pop(url, None)
+            if match is None:
+                own[url] = date, place
+                continue
+            found.repeats += 1
+            if date != match[0]:
+                previous, (latest, new_place) = (match[0], (date, place)) if is_new else (date, match)
+                if _is_change(previous, latest, refs[new_place // MOST]):
+                    redated.append((new_place, previous))
+        found.redated.note(refs, redated)
         if len(own) > most:
             oldest = [own.pop(url)[1] for url in list(islice(own, len(own) - most // 2))]
-            _mark(unlisted, refs, [] if is_new else oldest)
-    _mark(unlisted, refs, (place for _, place in before.values()))
-    return changed, unlisted, pairs
+            _mark(found.unlisted, refs, [] if is_new else oldest)
+    _mark(found.unlisted, refs, (place for _, place in before.values()))
+    return found
 
 
 def _fractions(refs: list[BatchRef]) -> list[float]:
@@ -170,37 +171,45 @@ def _fractions(refs: list[BatchRef]) -> list[float]:
 
 
 def _by_url(
-    told: list[BatchRef],
-    focus: list[BatchRef],
-    shared: list[BatchRef],
-    in_old: set[_Content],
-    in_new: set[_Content],
-    load: Load,
-    added: Masks | None = None,
+    differing: list[BatchRef], shared: list[BatchRef], in_old: set[_Content], in_new: set[_Content], load: Load
 ) -> Differences:
-    refs, found = told + focus + shared, Differences(Redated(), {})
-    any_fleeting = any(ref.fleeting for ref in focus)
-    for partition in _partitions(told + focus, shared, load):
-        before, after, stray, heard, lasting = (_Best() for _ in range(5))
+    refs, found = differing + shared, Differences()
+    # An unlisted URL has expired only if nothing but fleeting batches listed it.
+    as_lasting = [ref.but(fleeting=False) for ref in refs]
+    any_fleeting = any(ref.fleeting for ref in differing)
+    unmatched: set[str] = set()
+    for partition in _partitions(differing, shared, load):
+        before: _Best = {}
+        after: _Best = {}
+        lasting: set[str] = set()
         for piece in partition:
-            ref = refs[number := piece.places[0] // MOST]
+            ref = refs[piece.places[0] // MOST]
             if ref.undated:
                 piece = piece._replace(lastmods=[None] * len(piece.urls))
-            sides = [side for side, has in ((before, in_old), (after, in_new)) if _content(ref) in has] or [stray]
-            if any_fleeting and not ref.fleeting and _content(ref) not in in_new:
-                sides.append(lasting)
-            for side in [heard] if number < len(told) else sides:
-                _note(side, piece)
-        before = stray | before if stray else before
-        for url, (date, _) in heard.items():
-            if entry := stray.get(url) or before.get(url) or after.get(url):
-                before[url] = date, entry[1]
-        # An unlisted URL has expired only if nothing but fleeting batches listed it, so any other entry stands for it.
-        _mark(found.unlisted, refs, (lasting.get(url, before[url])[1] for url in before.keys() - after.keys()))
-        if added is not None:
-            _mark(added, refs, (after[url][1] for url in after.keys() - before.keys()))
-        dated = ((date, place, before[url][0]) for url, (date, place) in after.items() if date and url in before)
-        found.redated.note(refs, ((place, previous) for date, place, previous in dated if previous not in ("", date)))
+            if _content(ref) in in_old:
+                _note(before, piece)
+            if _content(ref) in in_new:
+                _note(after, piece)
+            elif any_fleeting and not ref.fleeting:
+                lasting.update(piece.urls)
+            found.repeats += len(piece.urls)
+
+        gone, arrived = before.keys() - after.keys(), after.keys() - before.keys()
+        found.repeats -= len(after) + len(gone)
+        _mark(found.unlisted, refs, (before[url][1] for url in gone - lasting))
+        _mark(found.unlisted, as_lasting, (before[url][1] for url in gone & lasting))
+        _mark(found.arrived, refs, (after[url][1] for url in arrived))
+        unmatched.update(after[url][0] for url in arrived)
+        redated = []
+        for url, (date, place) in after.items():
+            previous = before.get(url, (date,))[0]
+            if date != previous and _is_change(previous, date, refs[place // MOST]):
+                redated.append((place, previous))
+            elif not previous:
+                unmatched.add(date)
+        found.redated.note(refs, redated)
+        unmatched = {min(filter(None, unmatched), default="")}
+    found.earliest_unmatched = min(unmatched, default="")
     return found
 
 

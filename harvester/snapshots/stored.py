@@ -12,7 +12,7 @@ from harvester.formats.batch import Batch
 _IN_MEMORY = 256 * 1024
 
 
-class BatchRef(msgspec.Struct, array_like=True, frozen=True, order=True):
+class BatchRef(msgspec.Struct, array_like=True, frozen=True, order=True, omit_defaults=True):
     """One stored batch of a sitemap's snapshot."""
 
     digest: str
@@ -23,11 +23,15 @@ class BatchRef(msgspec.Struct, array_like=True, frozen=True, order=True):
     undated: bool = False
     """Its lastmods are only the time of the request."""
     waited: int = 0
-    """For URLs that are no longer listed: the runs for which their removal has waited."""
+    """For URLs that are no longer listed: the sweeps for which their removal has waited."""
     fleeting: bool = False
     """It is of a feed or a news sitemap, which drop live pages by design."""
     newest: str = ""
     """Its latest lastmod."""
+    missed_from: int = 0
+    """For URLs that are no longer listed: the first of the sweep's passes that have lacked them."""
+    since: str = ""
+    """For a batch that is not yet judged: when its file was read before. A first lastmod after that is a change."""
 
     @classmethod
     def of(cls, sitemap: str, batch: Batch) -> tuple[Self, bytes]:
@@ -37,6 +41,11 @@ class BatchRef(msgspec.Struct, array_like=True, frozen=True, order=True):
         is_news = sum(map(bool, batch.columns.get("news", ()))) * 2 > len(batch)
         newest = max(filter(None, batch.columns.get("lastmod", ())), default="")
         return cls(digest, len(batch), size, sitemap, fleeting=is_news, newest=newest), packed
+
+    @property
+    def name(self) -> str:
+        """Unique within a site. Two files that have the same entries share a digest."""
+        return f"{self.digest} {self.sitemap}"
 
     def but(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import msgspec
 import zstandard
 
+from harvester.core.errors import InputError, UnreadableRecordError
+from harvester.core.settings import Options
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
-from harvester.errors import InputError, UnreadableRecordError
 from harvester.formats.notes import quoted
-from harvester.settings import Options
 
 _T = TypeVar("_T")
 

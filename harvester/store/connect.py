@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from typing import Any
 
-from harvester.errors import InputError, StoreError, StoreMovedError
+from harvester.core.errors import InputError, StoreError, StoreMovedError
 from harvester.store import keys
 from harvester.store.servers.clients import redacted
 from harvester.store.servers.nodes import remember_nodes, remembered_nodes
 from harvester.store.servers.script import Script
-from harvester.store.servers.server import Arg, Pending, Server
+from harvester.store.servers.server import Arg, Server
 
 FORMAT = 3
 
@@ -66,22 +66,14 @@ class Store:
 
     def run(self, script: Script, subject: str, op: str, *args: Arg, replicated: bool = False) -> Any:
         """Run one of a script's operations, on the server that has its keys. `replicated` is as `Server`'s."""
-        server, operation = self.sites if script.site_keys else self.queue, script.operation(op)
+        server = self.sites if script.site_keys else self.queue
+        program = script.program(server is self.queue)
         send = server.replicated if replicated else server.call
-        return send(*operation.head(subject, server is self.queue), op, *args, script=operation)
-
-    def post(self, script: Script, subject: str, op: str, *args: Arg) -> Pending:
-        server, operation = self.sites if script.site_keys else self.queue, script.operation(op)
-        return server.post(*operation.head(subject, server is self.queue), op, *args, script=operation)
+        return send(*program.head(subject), op, *args, script=program)
 
     def wait_out_outages(self, seconds: float) -> None:
         """From now on a call waits so long for a server that is down and, unless that is 0, for one that is full."""
         self.queue.patience = self.sites.patience = seconds
-
-    def multiplex(self) -> None:
-        """For a process with many threads, which will not fork."""
-        for server in self.servers.values():
-            server.multiplex()
 
     def check(self) -> None:
         """Raise unless both servers answer, and the sites' data is still where it was on connecting."""

@@ -1,6 +1,6 @@
 """Counts of what the fleet has done. They are kept in Redis, so they outlive any worker.
 
-Runs and events are counted with the results. A busy worker sums its requests and entries for a moment first.
+Events are counted with the results. A worker sums the rest for a moment, or until it ends a run that was not quiet.
 """
 
 from bisect import bisect_left
@@ -12,8 +12,8 @@ from queue import Empty
 
 import orjson
 
+from harvester.core.model import RunKind, Summary
 from harvester.crawl.driver import Exchange
-from harvester.model import RunKind, Summary
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
@@ -58,19 +58,23 @@ def of_run(summary: Summary) -> Counts:
     return {f"runs {summary.state}": 1, **problems, **_observed("run_seconds", summary.seconds)}
 
 
-def packed(counts: Counts) -> bytes:
+def scaled(counts: Counts) -> dict[str, str]:
     """For `count` in prelude.lua."""
-    return orjson.dumps({field: str(round(amount * _scale(field))) for field, amount in counts.items() if amount})
+    return {field: str(round(amount * _scale(field))) for field, amount in counts.items() if amount}
 
 
-def flush(store: Store) -> None:
+def take_uncounted(store: Store) -> Counts:
     sums: Counts = defaultdict(float)
     with suppress(Empty):
         while True:
             for field, amount in store.uncounted.get_nowait().items():
                 sums[field] += amount
-    if sums:
-        store.run(_SCRIPT, "", "add", packed(sums))
+    return sums
+
+
+def flush(store: Store) -> None:
+    if sums := take_uncounted(store):
+        store.run(_SCRIPT, "", "add", orjson.dumps(scaled(sums)))
 
 
 def read(store: Store) -> Counts:

@@ -17,8 +17,8 @@ DUE, DUE_HIGH, DUE_LOW = "harvester:due", "harvester:due:high", "harvester:due:l
 PACE = "harvester:pace"  # their failures in a row
 PAUSED = "harvester:paused"  # sites that no request may go to
 BLOCKED = "harvester:blocked"  # domains, likewise
-ACTIVE = "harvester:active"  # runs under way
-BACKLOG = "harvester:backlog"  # the tasks that they have left
+ACTIVE = "harvester:active"  # runs under way, by when each next needs seeing to
+BACKLOG = "harvester:backlog"  # the tasks that they have left, for those that have several
 RELAYED = "harvester:relayed"  # each site's last sequence number in the stream
 RECENT = "harvester:recent"  # on the sites' server: the sites that have a `sent`
 REPLICAS = "harvester:replicas"  # on each server: how many replicas each of its primaries waits for
@@ -52,15 +52,19 @@ NEW, COMPLETE, PARTIAL, FAILED, NO_SITEMAP = map(STATE.format, ("new", "complete
 def site(name: str, part: str = "") -> str:
     """The braces are the cluster's hash tag. A site's name is a normal origin, which cannot hold one.
 
-    urls                         public: the set of plain URLs
-    batches, files, robots       batches by digest; a record for each sitemap; each origin's last good robots.txt
-    meta, fresh, told, loose     what the last sweep settled, and what has been stored and announced since
-    visits                       each file's next visit
-    run, tasks, waiting, leased  the ledger
-    staged                       the `changed` events that wait for the ledger to close
-    outbox, sent                 events not yet relayed; with --store, those relayed lately
-    expired                      the pages that its feeds have dropped, which consumers still hold
-    absent                       during a restore, the URLs that its batches list but its events have removed
-    runs, visited                the summaries of the last ten sweeps, and visits
+    urls                  public: the set of plain URLs
+    files                 a record for each sitemap, with its snapshot
+    batches               the entries, by digest
+    reused                the digests of batches that more than one file may hold
+    left                  batches that have left their files, but whose entries consumers still hold
+    unjudged              batches of the snapshots whose lastmods have not yet been compared with the earlier ones
+    expired               the pages that its feeds have dropped, which consumers still hold
+    robots                each origin's last good robots.txt
+    meta                  its home and sources, and what its last sweep left for visits
+    visits                each file's next visit
+    run, tasks, waiting   the run under way, every task that it has, and those that are not yet leased
+    outbox, sent          events not yet relayed; with --store, those relayed lately
+    runs, visited         the summaries of the last ten sweeps, and visits
+    absent                during a restore, the URLs that its batches list but its events have removed
     """
     return f"harvester:{{{name}}}:{part}"

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import redis
 
-from harvester.errors import StoreDownError, StoreError
+from harvester.core.errors import StoreDownError, StoreError
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.events.groups import Lag, lags
-from harvester.store.runs import brakes, queue, workers
+from harvester.store.runs import brakes, dispatch, queue, workers
 from harvester.store.servers.server import Server
 from harvester.store.sites import listing, registry
 
@@ -45,15 +45,14 @@ class Memory(NamedTuple):
 
 def overview(store: Store) -> Overview:
     call, pauses = store.queue.call, brakes.pauses(store)
-    urls, backlog = call("HMGET", keys.TOTALS, "urls", "backlog")
     return Overview(
         sites=call("ZCARD", keys.SITES),
         states={state: call("ZCARD", keys.STATE.format(state)) for state in listing.STATES},
-        urls=int(urls or 0),
+        urls=int(call("HGET", keys.TOTALS, "urls") or 0),
         added=call("HLEN", keys.ADDED),
         overdue=registry.overdue(store)[0],
         running=call("ZCARD", keys.ACTIVE),
-        waiting_sitemaps=int(backlog or 0),
+        waiting_sitemaps=dispatch.tasks_left(store),
         queued=queue.depth(store),
         workers=workers.count(store),
         groups=lags(store),

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from harvester.core.settings import Options
 from harvester.formats import urls
-from harvester.settings import Options
 from harvester.web.guard import Guard
 from harvester.web.routes import Route
 from harvester.web.watchdog import Deadline

@@ -9,8 +9,8 @@ from typing import Any
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from harvester.errors import HarvesterError
-from harvester.forks import delaying_forks
+from harvester.core.errors import HarvesterError
+from harvester.core.forks import delaying_forks
 from harvester.web.answer import Answer
 from harvester.web.attempt import Attempt, current
 from harvester.web.routes import BlockedError, ConnectError, resolve

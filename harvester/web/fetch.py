@@ -16,10 +16,10 @@ from typing import IO
 import urllib3
 from urllib3.exceptions import HTTPError, LocationValueError, ProxyError, ReadTimeoutError
 
+from harvester.core.model import Code
+from harvester.core.settings import Options
 from harvester.formats import urls
 from harvester.formats.notes import quoted
-from harvester.model import Code
-from harvester.settings import Options
 from harvester.web.attempt import Attempt, current
 from harvester.web.routes import BlockedError, ConnectError, proxy_for
 

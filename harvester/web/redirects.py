@@ -9,8 +9,8 @@ from urllib.request import Request
 
 import ada_url
 
+from harvester.core.model import Code
 from harvester.formats.notes import quoted
-from harvester.model import Code
 from harvester.web.fetch import FetchError, Response
 
 _REDIRECTS = (301, 302, 303, 307, 308)

@@ -5,7 +5,7 @@ import socket
 import time
 from typing import NamedTuple
 
-from harvester.forks import imported
+from harvester.core.forks import imported
 from harvester.formats import urls
 from harvester.web.guard import Guard
 

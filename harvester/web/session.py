@@ -11,10 +11,10 @@ import requests
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.model import Code
+from harvester.core.settings import Options
 from harvester.formats import urls
-from harvester.model import Code
-from harvester.settings import Options
 from harvester.web.answer import end_is_unclear
 from harvester.web.attempt import Attempt
 from harvester.web.fetch import FetchError, Send

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 from urllib3.util import create_urllib3_context
 
-from harvester.forks import delaying_forks
+from harvester.core.forks import delaying_forks
 from harvester.web.attempt import current
 
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from harvester.forks import imported
+from harvester.core.forks import imported
+from harvester.core.settings import Options
 from harvester.formats import urls
-from harvester.settings import Options
 from harvester.web.attempt import Attempt
 from harvester.web.connection import check_guard
 from harvester.web.fetch import NoConnectionError, Response, Send, fetch

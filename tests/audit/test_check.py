@@ -11,8 +11,8 @@ from harvester.audit import placement
 from harvester.audit.database import open_database
 from harvester.audit.findings import AuditCode
 from harvester.audit.folder import FolderAudit
+from harvester.core.settings import Options
 from harvester.formats.robots import Robots
-from harvester.settings import Options
 from tests.rig.fleet import environment, harvester
 from tests.rig.web import PAGE, XMLNS, Reply, index, redirect, urlset
 

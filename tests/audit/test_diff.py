@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harvester.audit import difference, inputs
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.export import source
 from harvester.formats.batch import Batch
 from harvester.snapshots import compare, cut

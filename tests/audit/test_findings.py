@@ -14,7 +14,7 @@ import pytest
 from harvester.audit import engines
 from harvester.audit.advice import remedy
 from harvester.audit.findings import AuditCode
-from harvester.model import Code, utc
+from harvester.core.model import Code, utc
 from tests.rig.fleet import HARVESTER, environment, harvester
 from tests.rig.servers import until
 from tests.rig.web import BOT_CHECKS, PAGE, XMLNS, Reply, index, redirect, urlset

@@ -5,7 +5,7 @@ import time
 import pytest
 from playwright.sync_api import sync_playwright
 
-from harvester.model import utc
+from harvester.core.model import utc
 from tests.rig.fleet import environment, harvester
 from tests.rig.web import XMLNS, urlset
 from tests.service.programs import program

@@ -1,7 +1,7 @@
 import pytest
 
+from harvester.core.settings import Options
 from harvester.crawl.limits import limits_of, registered_domain
-from harvester.settings import Options
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harvester.core.errors import InputError
 from harvester.crawl.roots import _PLAIN_ROOT, Site, merge, parse_root, read_roots
-from harvester.errors import InputError
 
 BOTH = ["https://a.test", "https://b.test"]
 

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
+from harvester.core.settings import Options, option
 from harvester.crawl.records import Home
 from harvester.crawl.scope import rules_digest
-from harvester.settings import Options, option
 
 HOME = Home("https://a.test")
 FILTERS = {"scope": "directory", "include": ["a"], "exclude": ["b"], "sitemap_include": ["c"], "sitemap_exclude": ["d"]}

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from harvester.model import utc
+from harvester.core.model import utc
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, Fleet, environment
 from tests.rig.servers import free_port, until

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.export.options import ExportOptions
 from tests.export.folder import pages
 from tests.rig.fleet import HARVESTER, environment, harvester

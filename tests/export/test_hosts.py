@@ -1,6 +1,6 @@
 import pytest
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from tests.export.folder import pages
 
 BASES = ("https://example.org", "https://example.net/")

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.export.checks import EntryChecker
 from harvester.formats import write
 from tests.export.folder import pages

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.export.options import ShardFormat
 from tests.export.folder import pages
 

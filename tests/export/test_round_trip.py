@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvester.cli.commands.check import check
+from harvester.core.settings import Options
 from harvester.export.options import ShardBy, ShardFormat
 from harvester.formats import fields, urls
-from harvester.settings import Options
 from tests.export.folder import Folder
 from tests.rig.fleet import environment
 

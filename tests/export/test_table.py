@@ -6,7 +6,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.export import source
 from tests.export.folder import pages
 

@@ -3,9 +3,9 @@
 import io
 from typing import NamedTuple
 
+from harvester.core.settings import Options
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError
-from harvester.settings import Options
 
 SITE = "https://shop.test"
 A, B, C = (f"{SITE}/{name}" for name in "abc")

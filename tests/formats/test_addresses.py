@@ -2,8 +2,8 @@
 
 import pytest
 
-from harvester.errors import InputError
-from harvester.settings import Options
+from harvester.core.errors import InputError
+from harvester.core.settings import Options
 from tests.formats.files import SITE, A, B, atom, index, read, rss, url, urlset
 
 LISTS = {

@@ -1,10 +1,10 @@
 import io
 
-from harvester.api import as_entries
 from harvester.cli.output import EntryWriter, OutputFormat
+from harvester.core.model import Entry
 from harvester.formats.batch import Batch
 from harvester.formats.fields import FIELDS
-from harvester.model import Entry
+from harvester.library.api import as_entries
 
 
 def test_url_listed_twice_keeps_its_first_entry_with_the_latest_lastmod():

@@ -1,9 +1,9 @@
 import io
 import itertools
 
+from harvester.core.settings import Options
 from harvester.formats import document
 from harvester.formats.notes import Notes
-from harvester.settings import Options
 
 
 def test_file_that_takes_too_long_to_parse_is_cut(monkeypatch):

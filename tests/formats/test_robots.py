@@ -1,8 +1,8 @@
 import pytest
 
+from harvester.core.settings import Options
 from harvester.formats.robots import Robots, product_token
 from harvester.formats.urls import normalize
-from harvester.settings import Options
 from tests.formats.files import SITE, A, B, C
 
 

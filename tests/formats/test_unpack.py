@@ -8,9 +8,9 @@ import pytest
 import zstandard
 from zstandard import compress as zstd
 
+from harvester.core.settings import MIB
 from harvester.formats.notes import Notes
 from harvester.formats.unpack import unpack
-from harvester.settings import MIB
 from tests.formats.files import A, B, read, url, urlset
 
 BODY = urlset(url(A), url(B)).encode()

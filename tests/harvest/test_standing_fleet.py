@@ -7,13 +7,13 @@ import time
 from unittest.mock import patch
 
 import pytest
+from harvester.admin.begin import SHORT_QUEUE
+from harvester.admin.schedule import tick
+from harvester.store.sites.writes import SiteWriter
 
-from harvester.fleet.begin import SHORT_QUEUE
-from harvester.fleet.remove import remove_start
-from harvester.fleet.schedule import tick
+from harvester.admin.remove import remove_start
 from harvester.store.runs import queue
 from harvester.store.sites import contents, registry
-from harvester.store.sites.writes import SiteWriter
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, rows
 from tests.rig.servers import until

@@ -19,9 +19,9 @@ import zstandard
 import harvester
 from harvester.audit.database import open_database
 from harvester.audit.site import audit_site
+from harvester.core.settings import Options
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import parse_root
-from harvester.settings import Options
 from tests.rig.fleet import codes
 from tests.rig.web import BOT_CHECKS, PAGE, Reply, in_turn, index, redirect, urlset
 

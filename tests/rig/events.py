@@ -1,4 +1,4 @@
-from harvester.fleet.consume import Consumer, Selection
+from harvester.admin.consume import Consumer, Selection
 
 
 class Events:

@@ -8,20 +8,18 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from harvester.admin.add import add
+from harvester.core.settings import Options
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import merge, parse_root
-from harvester.crawl.schedule import Schedule
-from harvester.fleet.follow import Follower
-from harvester.fleet.reconcile import reconcile
-from harvester.settings import Options
+from harvester.engine.follow import Follower
+from harvester.engine.schedule import tick
+from harvester.inputs import overrides
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.runs import active
-from harvester.store.runs.ledger import Ledger
-from harvester.store.sites import contents
+from harvester.store.sites import contents, registry
 from tests.rig.servers import Kvrocks, Redis, Replicated, cluster, until
 
-SLOW = Schedule(shortest=3600)
 HARVESTER = str(Path(sys.executable).with_name("harvester"))
 
 
@@ -115,12 +113,17 @@ class Fleet:
             self.store.sites.call("ZADD", keys.site(site.root, "visits"), "XX", 1, site.root + path)
         if sweep:
             self.store.sites.call("HDEL", keys.site(site.root, "meta"), "sweep_due")
-        ledger = Ledger(self.store, site.root, os.urandom(8).hex())
-        active.activate(ledger, 20)
-        plan = Plan.of(parse_root(site.root), Options.of(**{"retries": 0} | options))
-        assert not ledger.open(plan, schedule=SLOW)
-        until(lambda: reconcile(self.store) is None or not any(active.are_active(self.store, [ledger])), 120)
-        return contents.ended(self.store, site.root, ledger.run).summary
+        given = overrides.parse({"retries": 0, "every": "auto", "min_every": 3600} | options)
+        add(self.store, [(parse_root(site.root), given)])
+        registry.make_due(self.store, [site.root])
+        earlier = {ended.run for ended in contents.history(self.store, site.root)}
+
+        def new_runs():
+            is_idle = tick(self.store) is None or not self.store.queue.call("ZCARD", keys.ACTIVE)
+            return is_idle and [one for one in contents.history(self.store, site.root) if one.run not in earlier]
+
+        (ended,) = until(new_runs, 120)
+        return ended.summary
 
     def pages(self, site):
         """The site's public set, which must agree with its entries."""
@@ -139,7 +142,7 @@ class Fleet:
 
     def leftovers(self):
         """Keys that only a run under way should have."""
-        endings = (":run", ":tasks", ":waiting", ":leased", ":fresh", ":outbox", ":staged", keys.ACTIVE, keys.QUEUE)
+        endings = (":run", ":tasks", ":waiting", ":unjudged", ":outbox", keys.ACTIVE, keys.BACKLOG, keys.QUEUE)
         return [
             key for key in self.all_keys() if key.endswith(endings) or key.startswith(("rq:job:", "harvester:slots:"))
         ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harvester.fleet import operate
+from harvester.admin import operate
 from tests.rig.events import Events
 from tests.rig.fleet import Fleet, environment, kill, rows
 from tests.rig.servers import until

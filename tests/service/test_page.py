@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import sync_playwright
 
-from harvester.model import Code, utc
-from harvester.remedies import REMEDIES
+from harvester.core.model import Code, utc
+from harvester.core.remedies import REMEDIES
 from harvester.service import pages
 from tests.rig.fleet import Fleet
 from tests.rig.servers import until

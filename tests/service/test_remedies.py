@@ -1,7 +1,7 @@
 import re
 
-from harvester.model import Code, Problem
-from harvester.remedies import GRAVE, MILD, REMEDIES, gravest_first
+from harvester.core.model import Code, Problem
+from harvester.core.remedies import GRAVE, MILD, REMEDIES, gravest_first
 from tests.service.programs import ROOT
 
 

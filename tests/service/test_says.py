@@ -7,10 +7,10 @@ import lxml.html
 import pytest
 import trustme
 
+from harvester.admin import operate
+from harvester.core.model import Code
+from harvester.core.remedies import REMEDIES
 from harvester.crawl.roots import parse_root
-from harvester.fleet import operate
-from harvester.model import Code
-from harvester.remedies import REMEDIES
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.events import stream

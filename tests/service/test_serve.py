@@ -6,10 +6,10 @@ import sys
 import pytest
 import rq
 
+from harvester.admin.add import add
 from harvester.cli.commands.serve import exposure
+from harvester.core.model import Code, Op, State
 from harvester.crawl.roots import Site
-from harvester.fleet.add import add
-from harvester.model import Code, Op, State
 from harvester.service.vitals import Vitals
 from harvester.store import keys
 from harvester.store.connect import Store
@@ -155,7 +155,7 @@ def test_beyond_loopback_without_a_token_it_says_what_it_exposes():
 
 
 def test_no_other_command_imports_the_web_framework():
-    program = "import sys, harvester.cli, harvester.client; harvester.cli.build(); print(*sys.modules)"
+    program = "import sys, harvester.cli, harvester.library.client; harvester.cli.build(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "harvester.cli.commands.serve" in modules
     assert not {"fastapi", "starlette", "uvicorn", "requests"} & set(modules)

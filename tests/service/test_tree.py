@@ -1,5 +1,5 @@
+from harvester.core.model import Child
 from harvester.crawl.records import ROBOTS, Record
-from harvester.model import Child
 from harvester.service.tree import tree
 from harvester.snapshots.stored import BatchRef
 

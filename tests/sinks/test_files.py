@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harvester.errors import SinkError
+from harvester.core.errors import SinkError
 from harvester.sinks.folder import Folder
 from tests.rig.servers import until
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harvester.errors import SinkError
+from harvester.core.errors import SinkError
 from harvester.sinks import sink
 from harvester.sinks.crawler import Crawler
 

@@ -11,8 +11,8 @@ import pytest
 import trustme
 from standardwebhooks import Webhook
 
-from harvester.errors import SinkError
-from harvester.settings import Options
+from harvester.core.errors import SinkError
+from harvester.core.settings import Options
 from harvester.sinks import webhook
 from tests.rig.events import Events
 from tests.rig.fleet import harvester, kill

@@ -6,7 +6,7 @@ import pytest
 import trustme
 from redis.crc import key_slot
 
-from harvester.errors import InputError, StoreDownError, StoreError
+from harvester.core.errors import InputError, StoreDownError, StoreError
 from harvester.store.connect import Store
 from harvester.store.servers import clients
 from harvester.store.servers.server import Server

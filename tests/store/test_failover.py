@@ -8,20 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from harvester.store.runs.ledger import Lease
+from harvester.store.sites.writes import SiteWriter
 
 from harvester import InputError, StoreError
-from harvester.errors import LeaseLostError
-from harvester.fleet.remove import remove_site
+from harvester.admin.remove import remove_site
+from harvester.core.errors import LeaseLostError
+from harvester.core.model import Reason
 from harvester.formats.batch import Batch
-from harvester.model import Reason
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.events import relay, stream
 from harvester.store.events.groups import Group, Place
-from harvester.store.runs.ledger import Lease
 from harvester.store.servers import replicas
 from harvester.store.servers.server import Server
-from harvester.store.sites.writes import SiteWriter
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, environment, harvester, rows
 from tests.rig.servers import Redis, Sentinel, until

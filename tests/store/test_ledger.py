@@ -3,23 +3,23 @@
 from unittest.mock import patch
 
 import pytest
+from harvester.admin.follow import Follower
+from harvester.admin.schedule import tick
+from harvester.store.runs.ledger import Lease, Ledger
+from harvester.store.sites.writes import Settlement, SiteWriter
 
+from harvester.admin import begin
+from harvester.admin.add import add
+from harvester.admin.remove import remove_site, remove_start
+from harvester.core.errors import LeaseLostError
+from harvester.core.model import Code, failure
+from harvester.core.settings import Options
 from harvester.crawl.records import FINISH, ROBOTS, Plan, Sources, Task
 from harvester.crawl.roots import parse_root
-from harvester.errors import LeaseLostError
-from harvester.fleet import begin
-from harvester.fleet.add import add
-from harvester.fleet.follow import Follower
-from harvester.fleet.remove import remove_site, remove_start
-from harvester.fleet.schedule import tick
 from harvester.formats.batch import Batch
-from harvester.model import Code, failure
-from harvester.settings import Options
 from harvester.store import keys
 from harvester.store.runs import queue
-from harvester.store.runs.ledger import Lease, Ledger
 from harvester.store.sites import registry
-from harvester.store.sites.writes import Settlement, SiteWriter
 from tests.rig.events import Events
 
 SITE = "http://a.test"

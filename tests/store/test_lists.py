@@ -3,12 +3,12 @@
 import random
 
 import pytest
+from harvester.store.runs.ledger import Ledger
 
+from harvester.core.model import Code, Problem, RunKind, State, Summary
 from harvester.crawl.roots import parse_root
-from harvester.model import Code, Problem, RunKind, State, Summary
 from harvester.store import keys
 from harvester.store.runs import active
-from harvester.store.runs.ledger import Ledger
 from harvester.store.sites import listing, registry, search
 from harvester.store.sites.contents import Ended
 from harvester.store.sites.listing import Shelf

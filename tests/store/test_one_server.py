@@ -4,22 +4,22 @@ from itertools import count
 
 import orjson
 import pytest
+from harvester.admin.driver import RedisDriver
+from harvester.store.runs.ledger import Lease, Ledger
+from harvester.store.sites.writes import SiteWriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harvester.core.settings import Options
 from harvester.crawl.backoff import Rest
 from harvester.crawl.limits import Limit
 from harvester.crawl.records import ROBOTS, Plan, Task
 from harvester.crawl.roots import parse_root
-from harvester.fleet.driver import RedisDriver
 from harvester.formats.batch import Batch
-from harvester.settings import Options
 from harvester.store import counters, keys
 from harvester.store.connect import Store
 from harvester.store.runs import hosts, queue
-from harvester.store.runs.ledger import Lease, Ledger
 from harvester.store.sites import contents
-from harvester.store.sites.writes import SiteWriter
 from tests.rig.servers import Redis
 
 NUMBERS = count()

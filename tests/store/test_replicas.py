@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+from harvester.admin.reconcile import reconcile
 from redis.crc import key_slot
 
-from harvester.errors import StoreDownError
-from harvester.fleet.reconcile import reconcile
+from harvester.core.errors import StoreDownError
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers import nodes, replicas, server

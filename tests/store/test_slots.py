@@ -1,12 +1,12 @@
 import time
 
 import pytest
+from harvester.store.runs.ledger import Lease, Ledger
 
+from harvester.core.settings import Options
 from harvester.crawl.backoff import Rest
 from harvester.crawl.limits import limits_of
-from harvester.settings import Options
 from harvester.store.runs import hosts
-from harvester.store.runs.ledger import Lease, Ledger
 
 
 @pytest.fixture

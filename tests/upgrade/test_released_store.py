@@ -8,7 +8,7 @@ from itertools import islice
 import pytest
 
 from harvester import StoreError
-from harvester.masking import all_masked
+from harvester.core.masking import all_masked
 from harvester.store import keys, migrations
 from harvester.store.connect import Store
 from harvester.store.migrations import to_3

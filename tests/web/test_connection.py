@@ -15,7 +15,7 @@ import trustme
 import urllib3
 
 import harvester
-from harvester.settings import Options
+from harvester.core.settings import Options
 from harvester.web.fetch import FetchError
 from harvester.web.guard import Guard
 from harvester.web.session import adopt

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 import urllib3
 
-from harvester.settings import Options
+from harvester.core.settings import Options
 from harvester.web.answer import read_headers
 from harvester.web.fetch import FetchError, Response
 from harvester.web.guard import Guard

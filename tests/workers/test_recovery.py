@@ -7,17 +7,17 @@ from unittest.mock import patch
 
 import psutil
 import pytest
+from harvester.admin.step import perform
+from harvester.store.runs.ledger import Ledger
+from harvester.store.sites.writes import SiteWriter
 
 from benchmarks import chaos
+from harvester.admin import begin
+from harvester.core.settings import Options
 from harvester.crawl.records import FINISH, ROBOTS, Plan
 from harvester.crawl.roots import parse_root
-from harvester.fleet import begin
-from harvester.fleet.step import perform
-from harvester.settings import Options
 from harvester.store.runs import queue, workers
-from harvester.store.runs.ledger import Ledger
 from harvester.store.sites import contents
-from harvester.store.sites.writes import SiteWriter
 from harvester.web.transport import Transport
 from tests.rig.events import Events
 from tests.rig.fleet import codes, rows

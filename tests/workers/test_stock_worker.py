@@ -6,10 +6,10 @@ import pytest
 import redis
 import rq
 
+from harvester.admin import begin
+from harvester.core.settings import Options
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import parse_root
-from harvester.fleet import begin
-from harvester.settings import Options
 from tests.rig.servers import until
 from tests.rig.web import in_turn, urlset
 

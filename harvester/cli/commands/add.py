@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from harvester.admin import add as adding
 from harvester.cli.location import open_store
 from harvester.cli.naming import Roots, RootsFile, named_sites
 from harvester.cli.options import given
 from harvester.cli.site_options import Timing, Unset, typed
 from harvester.cli.terminal import printable, say
-from harvester.errors import InputError
-from harvester.fleet import add as adding
+from harvester.core.errors import InputError
+from harvester.core.settings import Location, Options, flag, option, repeatable
 from harvester.formats.notes import quoted
-from harvester.settings import Location, Options, flag, option, repeatable
 from harvester.store.runs import workers
 from harvester.store.sites import listing
 

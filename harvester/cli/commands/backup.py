@@ -5,7 +5,7 @@ import typer
 
 from harvester.cli.location import open_store
 from harvester.cli.terminal import say
-from harvester.settings import Location
+from harvester.core.settings import Location
 from harvester.store.backup import file, save
 
 

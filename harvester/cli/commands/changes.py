@@ -10,9 +10,9 @@ from harvester.cli.location import open_store
 from harvester.cli.output import OutputFormat
 from harvester.cli.rows import RowWriter
 from harvester.cli.terminal import json_line, say
+from harvester.core.model import Row
+from harvester.core.settings import Location
 from harvester.formats.fields import FIELDS
-from harvester.model import Row
-from harvester.settings import Location
 from harvester.store.events.groups import Group
 
 _COLUMNS = dict.fromkeys(

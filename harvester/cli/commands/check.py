@@ -26,14 +26,14 @@ from harvester.cli.report import Report
 from harvester.cli.rows import RowWriter, writing_rows
 from harvester.cli.target import site_named, spare
 from harvester.cli.terminal import OutputFile, json_line, say
+from harvester.core.errors import InputError
+from harvester.core.masking import all_masked, masked
+from harvester.core.settings import Options
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site, parse_root
-from harvester.errors import InputError
 from harvester.formats import parquet, urls
 from harvester.formats.notes import quoted
 from harvester.local.run import Run
-from harvester.masking import all_masked, masked
-from harvester.settings import Options
 
 _SHOWN_OF_A_CODE = 20
 _ROWS_OF_A_TABLE = 1000

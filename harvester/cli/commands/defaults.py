@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
-from harvester import overrides
+from harvester.admin.add import set_defaults
 from harvester.cli.location import open_store
 from harvester.cli.options import given
 from harvester.cli.site_options import Timing, Unset, as_flags, typed
 from harvester.cli.terminal import json_line, printable, say
-from harvester.fleet.add import set_defaults
-from harvester.settings import Location, Options
+from harvester.core.settings import Location, Options
+from harvester.inputs import overrides
 
 
 def defaults(

@@ -8,9 +8,9 @@ from harvester.cli.commands.harvest import follow
 from harvester.cli.location import open_store
 from harvester.cli.report import Report
 from harvester.cli.terminal import json_line
+from harvester.core.settings import Location, Options, WorkerOptions
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import parse_root
-from harvester.settings import Location, Options, WorkerOptions
 from harvester.store.sites import contents
 from workers.supervisor import Supervisor
 

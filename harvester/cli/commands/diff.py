@@ -15,10 +15,10 @@ from harvester.cli.output import FormatOption
 from harvester.cli.rows import writing_rows
 from harvester.cli.target import site_named, spare
 from harvester.cli.terminal import say
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.model import Code, Op, State
+from harvester.core.settings import Location
 from harvester.formats.batch import Batch
-from harvester.model import Code, Op, State
-from harvester.settings import Location
 from harvester.store.connect import Store
 from harvester.store.sites import contents
 
@@ -73,7 +73,7 @@ def _sides(targets: list[str], location: Location, stack: ExitStack) -> list[Ite
 
 def _stored(store: Store, site: str) -> Iterator[Batch]:
     """A store keeps what a harvest could not confirm, so it may be behind the sitemaps."""
-    if sweep := contents.last_sweep(contents.history(store, site)):
+    if sweep := contents.condition(store, site):
         if sweep.state in (State.PARTIAL, State.FAILED):
             say(f"harvester: {site}'s last harvest ended {sweep.state}; files that it could not read are as they were")
         if waiting := sum(one.count for one in sweep.problems if one.code is Code.REMOVALS_WAITING):

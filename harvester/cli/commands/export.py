@@ -14,15 +14,15 @@ from harvester.cli.commands.urls import stored_site
 from harvester.cli.location import open_store
 from harvester.cli.options import opened
 from harvester.cli.terminal import say
+from harvester.core.errors import InputError
+from harvester.core.settings import Location
 from harvester.crawl.roots import parse_root
-from harvester.errors import InputError
 from harvester.export.database import open_database
 from harvester.export.options import ExportOptions
 from harvester.export.prepare import host_names, prepared
 from harvester.export.publish import publish
 from harvester.export.source import Checked, Warn, entries
 from harvester.formats import urls
-from harvester.settings import Location
 from harvester.store.sites import contents
 
 _ReadSource = Callable[[Warn], Iterator[Checked]]

@@ -11,9 +11,9 @@ import typer
 
 from harvester.cli.consume import GroupOptions, consume
 from harvester.cli.terminal import log_to_stderr, say
-from harvester.errors import InputError, RefusedError, SinkError, needs_extra
-from harvester.model import Op, Row
-from harvester.settings import Location, check, flag, option
+from harvester.core.errors import InputError, RefusedError, SinkError, needs_extra
+from harvester.core.model import Op, Row
+from harvester.core.settings import Location, check, flag, option
 from harvester.sinks import SINKS
 from harvester.sinks.sink import Sink, deliver
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from harvester import overrides
+from harvester.admin import narrowing, operate
 from harvester.cli.commands.urls import tell_of_other_sitemaps, write_sites
 from harvester.cli.location import open_store
 from harvester.cli.naming import Roots, RootsFile, named_sites
@@ -16,16 +16,16 @@ from harvester.cli.options import given
 from harvester.cli.output import OutputPath, writing
 from harvester.cli.progress import ProgressLine
 from harvester.cli.terminal import json_line, say
+from harvester.core.errors import InputError
+from harvester.core.masking import all_masked
+from harvester.core.model import State, Summary
+from harvester.core.settings import CHOICE_OF_PAGES, Location, Options, WorkerOptions, flag
 from harvester.crawl.one_off import one_off_plan
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
-from harvester.errors import InputError
-from harvester.fleet import narrowing, operate
-from harvester.fleet.follow import Follower
+from harvester.engine.follow import Follower
 from harvester.formats.since import Since
-from harvester.masking import all_masked
-from harvester.model import State, Summary
-from harvester.settings import CHOICE_OF_PAGES, Location, Options, WorkerOptions, flag
+from harvester.inputs import overrides
 from harvester.store.connect import Store
 from harvester.store.runs import brakes
 from harvester.store.sites import listing, registry

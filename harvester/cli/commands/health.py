@@ -1,5 +1,5 @@
 from harvester.cli.terminal import say
-from harvester.health import trouble
+from harvester.core.health import trouble
 
 
 def health() -> int:

@@ -4,10 +4,10 @@ from typing import Annotated
 import orjson
 import typer
 
+from harvester.admin.lookup import lookup as look_up
 from harvester.cli.location import open_store
 from harvester.cli.terminal import json_line, printable
-from harvester.fleet.lookup import lookup as look_up
-from harvester.settings import Location
+from harvester.core.settings import Location
 
 
 def lookup(

@@ -7,13 +7,13 @@ import typer
 from harvester.cli.options import opened
 from harvester.cli.output import OutputFormat, writing
 from harvester.cli.terminal import say
-from harvester.errors import InputError
+from harvester.core.errors import InputError
+from harvester.core.masking import masked
+from harvester.core.settings import Options
 from harvester.formats import urls
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError, quoted
-from harvester.masking import masked
-from harvester.settings import Options
 
 
 def parse(

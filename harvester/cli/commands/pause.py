@@ -1,8 +1,8 @@
+from harvester.admin import operate
 from harvester.cli.location import open_store
 from harvester.cli.naming import Roots, stored_sites
 from harvester.cli.terminal import say
-from harvester.fleet import operate
-from harvester.settings import Location
+from harvester.core.settings import Location
 
 
 def pause(location: Location, roots: Roots = None) -> None:

@@ -16,17 +16,17 @@ from harvester.cli.output import replacing
 from harvester.cli.report import Report
 from harvester.cli.target import site_named
 from harvester.cli.terminal import json_line, printable, say
+from harvester.core.errors import InputError
+from harvester.core.masking import all_masked
+from harvester.core.model import State, utc
+from harvester.core.remedies import GRAVE
+from harvester.core.scratch import scratch_database
+from harvester.core.settings import Location, Options
 from harvester.crawl import scope
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
-from harvester.errors import InputError
 from harvester.formats.batch import Batch
 from harvester.local.run import Run
-from harvester.masking import all_masked
-from harvester.model import State, utc
-from harvester.remedies import GRAVE
-from harvester.scratch import scratch_database
-from harvester.settings import Location, Options
 from harvester.store.connect import Store
 from harvester.store.sites import contents, listing
 
@@ -86,8 +86,8 @@ def _stored(site: Site, options: Options, store: Store | None, profiler: Profile
     name = listing.stored(store, site)
     runs = list(contents.history(store, name))
     profiler.add(scope.matching(batch, options.include, options.exclude) for _, batch in contents.entries(store, name))
-    if sweep := contents.last_sweep(runs):
-        return Subject(name, True, utc(runs[0].at_ms / 1000), sweep.state, sweep.problems)
+    if condition := contents.condition(store, name):
+        return Subject(name, True, utc(runs[0].at_ms / 1000), condition.state, condition.problems)
     return Subject(name, True, None, None)
 
 

@@ -2,11 +2,11 @@ from typing import Annotated
 
 import typer
 
+from harvester.admin.remove import remove_site, remove_start
 from harvester.cli.location import open_store
 from harvester.cli.naming import Roots, RootsFile, named_sites
 from harvester.cli.terminal import say
-from harvester.fleet.remove import remove_site, remove_start
-from harvester.settings import Location
+from harvester.core.settings import Location
 from harvester.store.sites import listing
 
 

@@ -5,8 +5,8 @@ import typer
 
 from harvester.cli.location import open_store
 from harvester.cli.terminal import say
-from harvester.errors import InputError
-from harvester.settings import Location
+from harvester.core.errors import InputError
+from harvester.core.settings import Location
 from harvester.store.backup import file, load
 
 

@@ -3,8 +3,8 @@ import time
 from contextlib import suppress
 
 from harvester.cli.location import open_store
-from harvester.fleet.schedule import tick
-from harvester.settings import Location
+from harvester.core.settings import Location
+from harvester.engine.schedule import tick
 
 
 def scheduler(location: Location) -> None:

@@ -11,8 +11,8 @@ import typer
 from harvester.cli.location import open_store
 from harvester.cli.options import opened
 from harvester.cli.terminal import log_to_stderr
-from harvester.errors import InputError, StoreDownError
-from harvester.settings import Location, check, option, repeatable
+from harvester.core.errors import InputError, StoreDownError
+from harvester.core.settings import Location, check, option, repeatable
 
 log = logging.getLogger("harvester")
 

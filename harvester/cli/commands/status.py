@@ -6,17 +6,17 @@ from typing import Annotated
 
 import typer
 
-from harvester import overrides
+from harvester.admin import describe
 from harvester.cli.location import open_store
 from harvester.cli.report import Report
 from harvester.cli.site_options import as_flags
 from harvester.cli.terminal import json_line
+from harvester.core.errors import InputError
+from harvester.core.masking import all_masked
+from harvester.core.model import Row
+from harvester.core.settings import Location
 from harvester.crawl.roots import parse_root
-from harvester.errors import InputError
-from harvester.fleet import describe
-from harvester.masking import all_masked
-from harvester.model import Row
-from harvester.settings import Location
+from harvester.inputs import overrides
 from harvester.store.connect import Store
 from harvester.store.sites import listing, registry
 from harvester.store.status import overview

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
+from harvester.admin import operate
 from harvester.cli.location import open_store
 from harvester.cli.terminal import say
-from harvester.fleet import operate
-from harvester.settings import Location
+from harvester.core.settings import Location
 
 
 def unblock(location: Location, domain: Annotated[str, typer.Argument(metavar="DOMAIN")]) -> None:

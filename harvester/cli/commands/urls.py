@@ -8,12 +8,12 @@ import typer
 from harvester.cli.location import open_store
 from harvester.cli.output import EntryWriter, OutputFormat, OutputPath, writing
 from harvester.cli.terminal import say
+from harvester.core.errors import InputError
+from harvester.core.settings import Location, check, repeatable
 from harvester.crawl import scope
 from harvester.crawl.roots import Site, parse_root
-from harvester.errors import InputError
 from harvester.formats.batch import Batch
 from harvester.formats.since import SINCE_HELP, Since
-from harvester.settings import Location, check, repeatable
 from harvester.store.connect import Store
 from harvester.store.sites import contents, listing
 
@@ -68,7 +68,7 @@ def stored_site(store: Store, site: Site) -> str:
 def tell_of_other_sitemaps(store: Store, site: Site, name: str) -> None:
     """Who names a sitemap may expect its URLs alone, but a site has one set."""
     if not site.discover:
-        sources = contents.of(store, name).sources
+        sources = contents.sources(store, name)
         if len({*sources.listed, *sources.guessed, *sources.starts}) > len(site.starts):
             say(f"harvester: these are all of {name}'s stored URLs, also those of sitemaps that were not named")
 

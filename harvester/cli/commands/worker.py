@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from harvester.cli.location import open_store
-from harvester.errors import InputError
-from harvester.settings import Location, WorkerOptions
+from harvester.core.errors import InputError
+from harvester.core.settings import Location, WorkerOptions
 from workers.supervisor import Supervisor
 
 

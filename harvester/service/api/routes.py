@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
-from harvester import overrides
+from harvester.admin import describe, operate
+from harvester.admin.lookup import lookup
+from harvester.admin.remove import remove_site
+from harvester.core.errors import InputError
+from harvester.core.masking import all_masked
+from harvester.core.model import Row, utc
 from harvester.crawl.roots import parse_root
-from harvester.errors import InputError
-from harvester.fleet import describe, operate
-from harvester.fleet.lookup import lookup
-from harvester.fleet.remove import remove_site
-from harvester.masking import all_masked
-from harvester.model import Row, utc
+from harvester.inputs import overrides
 from harvester.service.api import shapes
 from harvester.service.api.shapes import Paged
 from harvester.service.connection import Connected

@@ -5,8 +5,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from harvester.model import RunKind, State
-from harvester.overrides import OPTIONS, PRIORITIES
+from harvester.core.model import RunKind, State
+from harvester.inputs.overrides import OPTIONS, PRIORITIES
 
 _T = TypeVar("_T")
 

@@ -24,7 +24,7 @@ function ops.load(site, urls, ...)
   if saved.added then call('ZADD', due_key(site), saved.due == RUNNING and now or saved.due, site) end
   register(site)
   local state, ended, codes = string.match(saved.last, '(%S+) %d+ (%d+) ?(%S*)')
-  if state ~= 'new' then record(site, state, urls, ended, codes) end
+  if state ~= 'new' then record(site, {state = state, urls = tonumber(urls), at = ended, codes = codes}) end
 end
 
 return ops[ARGV[1]](unpack(ARGV, 2))

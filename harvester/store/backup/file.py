@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.store.connect import FORMAT
 
 Flat = list[bytes]
@@ -40,6 +40,7 @@ class SavedSite(msgspec.Struct, tag=True):
     hashes: dict[str, Flat]
     lists: dict[str, list[bytes]]
     visits: Flat
+    reused: list[bytes] = []
 
 
 class SavedBatch(msgspec.Struct, tag=True):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 from harvester.formats.batch import Batch
 from harvester.store import keys, migrations
 from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedMissed, SavedSite, Start
@@ -90,6 +90,7 @@ def _load_site(store: Store, site: SavedSite) -> int:
             store.sites.call("DEL", keys.site(site.name, name))
             store.sites.call("RPUSH", keys.site(site.name, name), *lines)
     _many(store.sites, "ZADD", keys.site(site.name, "visits"), site.visits[::-1])
+    _many(store.sites, "SADD", keys.site(site.name, "reused"), site.reused)
     urls: int = store.sites.call("SCARD", keys.site(site.name, "urls"))
     store.run(_SCRIPT, "", "load", site.name, urls, *site.beside_queue)
     return urls

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
+from harvester.core.errors import UnreadableRecordError
+from harvester.crawl.records import Record
 from harvester.snapshots.stored import BatchFile, BatchRef
 from harvester.store import codec, keys
 from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedMissed, SavedSite, Start
@@ -19,7 +21,7 @@ from harvester.store.sites import listing
 log = logging.getLogger("harvester")
 
 _FLEET, _SITE = Script(__file__, "backup"), Script(__file__, "site")
-_HASHES, _LISTS = ("meta", "files", "fresh", "robots", "told", "loose"), ("runs", "visited", "expired")
+_HASHES, _LISTS = ("meta", "files", "left", "unjudged", "robots"), ("runs", "visited", "expired")
 
 
 def items(store: Store) -> Iterator[Item]:
@@ -61,15 +63,19 @@ def _site(store: Store, site: str) -> Iterator[Item]:
         lost: set[str] = set()
         while True:  # a run may drop a batch before it is copied; one that is missing twice is really lost
             beside_queue = store.run(_FLEET, "", "save", site)
-            hashes, lists, visits = store.run(_SITE, site, "snapshot")
+            hashes, lists, visits, reused = store.run(_SITE, site, "snapshot")
             saved = SavedSite(
                 site,
                 beside_queue,
                 dict(zip(_HASHES, hashes, strict=True)),
                 dict(zip(_LISTS, lists, strict=True)),
                 visits,
+                reused,
             )
-            digests = _digests(saved)
+            try:
+                digests = _digests(saved)
+            except UnreadableRecordError:  # a later release may know which of the batches it needs
+                digests = [digest.decode() for digest in store.sites.call("HKEYS", keys.site(site, "batches"))]
             for digest in digests:
                 if digest not in copies and (packed := store.sites.call("HGET", keys.site(site, "batches"), digest)):
                     copies[digest] = packed
@@ -85,9 +91,10 @@ def _site(store: Store, site: str) -> Iterator[Item]:
 
 
 def _digests(site: SavedSite) -> list[str]:
-    meta = dict(zip(site.hashes["meta"][::2], site.hashes["meta"][1::2], strict=True))
-    settled = codec.decompress(list[BatchRef], meta[b"settled"]) if b"settled" in meta else []
-    return [*dict.fromkeys([*map(bytes.decode, site.hashes["fresh"][::2]), *(ref.digest for ref in settled)])]
+    """Of the batches that the site's snapshots and its `left` refer to. Raises `UnreadableRecordError`."""
+    refs = [ref for data in site.hashes["files"][1::2] for ref in codec.decode(Record, data).batches]
+    refs += [codec.decode(BatchRef, data) for data in site.hashes["left"][1::2]]
+    return list(dict.fromkeys(ref.digest for ref in refs))
 
 
 def _groups(store: Store) -> Iterator[SavedGroup]:

@@ -1,14 +1,14 @@
--- Gives, as at one instant, a site's hashes, its lists and its visits. Its batches never change, and its set follows
--- from them. A run under way is left out, as if it had been stopped.
--- @site META FILES FRESH ROBOTS TOLD LOOSE RUNS VISITED VISITS EXPIRED
+-- Gives, as at one instant, a site's hashes, its lists, its visits and its reused digests. Its batches never change,
+-- and its set follows from them. A run under way is left out, as if it had been stopped.
+-- @site META FILES LEFT UNJUDGED ROBOTS REUSED RUNS VISITED VISITS EXPIRED
 function ops.snapshot()
   local hashes = {}
-  for i, key in ipairs({META, FILES, FRESH, ROBOTS, TOLD, LOOSE}) do hashes[i] = call('HGETALL', key) end
+  for i, key in ipairs({META, FILES, LEFT, UNJUDGED, ROBOTS}) do hashes[i] = call('HGETALL', key) end
   local lists = {call('LRANGE', RUNS, 0, -1), call('LRANGE', VISITED, 0, -1), call('LRANGE', EXPIRED, 0, -1)}
-  return {hashes, lists, call('ZRANGE', VISITS, 0, -1, 'WITHSCORES')}
+  return {hashes, lists, call('ZRANGE', VISITS, 0, -1, 'WITHSCORES'), call('SMEMBERS', REUSED)}
 end
 
--- A backup that caught a removal halfway has batches that still list the removed URLs. Following the site's events
+-- A backup of format 2 that caught a removal halfway has batches that still list the removed URLs. Following the site's events
 -- takes those out of the restored set. They wait in ABSENT, in case a later event adds them again.
 -- @site URLS ABSENT
 function ops.follow(change, ...)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
-from harvester import health
-from harvester.errors import InputError, StoreError
+from harvester.core import health
+from harvester.core.errors import InputError, StoreError
+from harvester.core.model import Row, utc
 from harvester.formats.batch import MOST
-from harvester.model import Row, utc
 from harvester.store import codec, keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script

@@ -1,5 +1,4 @@
 -- A site's events that are on their way to the stream and, if that is on another server, those that were SENT lately.
--- @include places.lua
 -- @include publish.lua
 -- @include holders.lua
 -- @site OUTBOX SENT

@@ -1,4 +1,5 @@
--- For scripts that write to the stream. They include places.lua first.
+-- For scripts that write to the stream.
+-- @include places.lua
 -- @fleet RELAYED COUNTERS LABELS
 local LARGEST_USUAL_CAP = 2 ^ 30 -- bytes
 local DROPPED_AT_ONCE = 500 -- entries

@@ -6,8 +6,6 @@ writes. So each site keeps what it has sent, and sends it again, under the same 
 
 from typing import Any
 
-from harvester.formats.batch import Batch
-from harvester.masking import masked
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.events.shared import Holders
@@ -18,7 +16,6 @@ KEPT_SECONDS = 300
 """A site keeps its events until the stream's replicas have them, and until they are so old, against a power cut."""
 
 _STREAM, _OUTBOX = Script(__file__, "stream"), Script(__file__, "outbox")
-_WANTED = bytes.maketrans(b"01", b"\1\0")
 _PAGE = 1000
 
 
@@ -92,12 +89,9 @@ def _prepared(store: Store, site: str, entries: list[Any]) -> list[Arg]:
     for entry_id, flat in entries:
         fields = dict(zip(flat[::2], flat[1::2], strict=True))
         packed = fields[b"entries"]
-        if skip := fields[b"skip"]:
-            packed = Batch.unpack(packed).select(skip.translate(_WANTED)).pack()
         if fields[b"op"] == b"removed":
             packed = others.marked(packed)
-        sitemap = masked(fields[b"sitemap"].decode())
-        batches += [_sequence(entry_id), fields[b"op"], sitemap, fields[b"count"], packed]
+        batches += [_sequence(entry_id), fields[b"op"], fields[b"sitemap"], fields[b"count"], packed]
     return [others.witness(), *batches]
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 import orjson
 
+from harvester.core.model import Reason
 from harvester.formats.batch import Batch
-from harvester.model import Reason
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script

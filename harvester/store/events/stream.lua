@@ -1,5 +1,4 @@
 -- The stream of events.
--- @include places.lua
 -- @include publish.lua
 -- @include holders.lua
 

@@ -8,7 +8,7 @@ import logging
 import os
 import time
 
-from harvester.errors import LeaseLostError, StoreError
+from harvester.core.errors import LeaseLostError, StoreError
 from harvester.store import keys
 from harvester.store.connect import FORMAT, Store
 from harvester.store.migrations import to_3

@@ -1,11 +1,15 @@
-"""The events of formats 1 and 2. Their sitemaps' addresses may show secrets, and format 1's removals have no reason."""
+"""The events of formats 1 and 2.
+
+Their sitemaps' addresses may show secrets, and format 1's removals have no reason. In an outbox, a batch may also have
+entries that make no event: its field `skip` has a 1 for each of those.
+"""
 
 from collections.abc import Iterator
 from itertools import chain
 
+from harvester.core.masking import masked
+from harvester.core.model import Reason
 from harvester.formats.batch import Batch
-from harvester.masking import masked
-from harvester.model import Reason
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.events import stream
@@ -19,6 +23,7 @@ def steps(store: Store) -> Iterator[None]:
     yield from _correct(store.queue, keys.CHANGES, stream.group_places(store))
     for site in listing.names(store):
         yield from _correct(store.sites, keys.site(site, "outbox"), {})
+        yield from _correct(store.sites, keys.site(site, "sent"), {})
         store.sites.call("DEL", keys.site(site, "expired"))  # what an earlier attempt wrote
         yield
     for _, fields in stream.entries(store.queue, keys.CHANGES):
@@ -32,6 +37,8 @@ def steps(store: Store) -> Iterator[None]:
 
 def _corrected(fields: Fields) -> Fields:
     fields = fields | {b"sitemap": masked(fields[b"sitemap"].decode()).encode()}
+    if skip := fields.pop(b"skip", b""):
+        fields[b"entries"] = Batch.unpack(fields[b"entries"]).select(digit == ord("0") for digit in skip).pack()
     if fields[b"op"] == b"removed":
         batch = Batch.unpack(fields[b"entries"])
         if "reason" not in batch.columns:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import orjson
 
+from harvester.core.model import Problem
+from harvester.core.remedies import gravest_first
 from harvester.formats.batch import Batch
-from harvester.model import Problem
-from harvester.remedies import gravest_first
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.migrations import old_stream
+from harvester.store.migrations import old_batches, old_runs, old_stream
 from harvester.store.sites import listing
 
 _HARMLESS_HEADERS = ("from", "accept-language")
@@ -22,7 +22,11 @@ def steps(store: Store, old_format: int) -> Iterator[None]:
     """Yields after each small piece of work."""
     yield from _hand_out_default_credentials(store)
     yield from old_stream.steps(store)
+    yield from old_runs.drop_jobs(store)
+    yield from old_runs.note_endings(store)
     for site in listing.names(store):
+        yield from old_batches.steps(store, site)
+        old_runs.convert(store, site)
         _note_problems(store, site)
         if old_format == 1:
             yield from _note_origins(store, site)

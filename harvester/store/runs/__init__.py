@@ -1,1 +1,1 @@
-"""Runs under way: their ledgers, their jobs, and the hosts and workers that they share."""
+"""Runs under way: their tasks and leases, their jobs, and the hosts and workers that they share."""

@@ -1,4 +1,4 @@
--- The limits on requests in flight, shared by the whole fleet. These functions need only the prelude's `call` and `now`.
+-- The limits on requests in flight, shared by the whole fleet.
 --
 -- A request counts against a list of limits, each {key = ..., most = ...}: its host's first, then those of its
 -- registered domain and its IP address, if it has them. A limit's key holds one JSON record, so that a single MGET
@@ -11,9 +11,12 @@
 --
 -- With no contention, taking three slots costs four commands and freeing them two.
 -- SET is refused by a full server unless the script has already written, so callers write first.
+-- @include paused.lua
+-- @fleet BLOCKED
 
 -- Longer than LONGEST_LINE_WAIT in crawl/retry.py, after which a waiter asks again unprompted.
 local LINE_LIFETIME = 660000
+local PAUSE_ASKED_AGAIN = 2000
 local RECORD_TIMES = {'paused_until', 'closed_until', 'line_until'}
 
 local function line_key(limit)
@@ -149,3 +152,28 @@ local function count_silence(key, asker, code, most)
     call('HDEL', key, asker)
   end
 end
+
+-- `request` has what `take_slots` needs, and: the `site`; the host and the `domains` that it is under; and the
+-- `asker` whose silences count, in the hash `silences`.
+-- Gives 'blocked'; 'silent' and a code; or what `take_slots` does, and then the asker's silences.
+local function enter(limits, request)
+  local silences = 0
+  if call('EXISTS', BLOCKED, PAUSED, SUSPENDED, request.silences) > 0 then
+    if math.max(unpack(call('SMISMEMBER', BLOCKED, unpack(request.domains)))) == 1 then return 'blocked' end
+    if is_fleet_paused() or call('HEXISTS', PAUSED, request.site) == 1 then return 'paused', PAUSE_ASKED_AGAIN, 0 end
+    silences = call('HGET', request.silences, request.asker) or 0
+    if not tonumber(silences) then return 'silent', silences end
+  end
+  local outcome, number = take_slots(limits, request)
+  return outcome, number, tonumber(silences)
+end
+
+-- `request` has a `token`, a `pause` and a `closure`; and `silence`, unless there is no row of them to add to or end.
+-- Gives the waiters whose turn has come.
+local function leave(limits, request)
+  local woken, was_held = free_slots(limits, request.token, request)
+  local silence = request.silence
+  if was_held and silence then count_silence(silence.key, silence.asker, silence.code, silence.most) end
+  return woken
+end
+

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-import orjson
-
+from harvester.core.model import Code
 from harvester.crawl import backoff, retry
 from harvester.crawl.limits import Limit
 from harvester.formats import urls
-from harvester.model import Code
 from harvester.store import keys
-from harvester.store.runs.ledger import LEASE_MS, Lease, Ledger
-from harvester.store.servers.script import Script
-from harvester.store.servers.server import Pending
+from harvester.store.runs.lease import Lease, Named
+from harvester.store.runs.run import LEASE_MS, wake
+from harvester.store.servers.script import Script, named
 
 _SCRIPT = Script(__file__, "slot")
 
@@ -20,28 +19,27 @@ _SCRIPT = Script(__file__, "slot")
 class Slot:
     """One lease's place among the requests to an origin's host, to its domain and to its address."""
 
-    def __init__(self, lease: Lease, origin: str, limits: Sequence[Limit]) -> None:
-        self._lease, self._store = lease, lease.ledger.store
-        self._origin, self._host = origin, urls.host(origin)
-        self._limits = orjson.dumps([{"key": keys.SLOTS.format(limit.name), "most": limit.most} for limit in limits])
-        self._asker = f"{lease.ledger.run} {origin}"
+    def __init__(self, lease: Lease, origin: str, limits: Sequence[Limit], delay: float) -> None:
+        self.origin, self.limits = origin, limits
+        self._store, self._token, self._host = lease.run.store, lease.token, urls.host(origin)
+        self._limits = [{"key": keys.SLOTS.format(limit.name), "most": limit.most} for limit in limits]
+        self._request: Named = {
+            "token": lease.token,
+            "waiter": f"{lease.run.site} {lease.run.id} {lease.task}",
+            "lease": LEASE_MS,
+            "delay": _ms(delay),
+            "site": lease.run.site,
+            "domains": urls.domains(origin),
+            "asker": f"{lease.run.id} {origin}",
+            "silences": keys.SILENCES.format(self._host),
+        }
         self._silences = 0
         self.is_awaited = False
         """Whether other requests were waiting in line when it was taken."""
 
-    def enter(self, delay: float) -> float | None:
+    def enter(self) -> float | None:
         """As `Driver.enter_host`."""
-        ledger = self._lease.ledger
-        reply = self._post(
-            "enter",
-            waiter=f"{ledger.site} {ledger.run} {self._lease.key}",
-            lease=LEASE_MS,
-            delay=_ms(delay),
-            site=ledger.site,
-            domains=urls.domains(self._origin),
-            asker=self._asker,
-        )
-        match reply():
+        match self._call("enter", self._request):
             case [b"taken", int(lines), int(silences)]:
                 self.is_awaited, self._silences = lines > 0, silences
             case [b"busy", int(line_length), _]:
@@ -52,30 +50,31 @@ class Slot:
                 raise backoff.closed(self._host, milliseconds / 1000)
             case [b"blocked"]:
                 raise backoff.blocked(self._host)
-            case [b"silent", bytes(code)]:
-                raise backoff.silent(self._origin, Code(code.decode()))
+            case [b"silent", bytes(code), *_]:
+                raise backoff.silent(self.origin, Code(code.decode()))
         return None
 
     def renew(self) -> None:
-        self._post("renew", lease=LEASE_MS)()
+        self._call("renew", self._request)
 
-    def leave(self, rest: backoff.Rest) -> Pending:
-        """Start to free the slots. The result waits for that, and wakes the tasks whose turn has come."""
-        request: dict[str, object] = {"pause": _ms(rest.pause), "closure": _ms(rest.closure)}
+    def leave(self, rest: backoff.Rest) -> None:
+        wake(self._store, [waiter.decode() for waiter in self._call("leave", self._leaving(rest))])
+
+    def handed_in(self, *, again: bool = False) -> Named:
+        """For a run's script to free it in place of `leave`. With `again`, it is taken anew for the next task."""
+        slots = {"limits": self._limits, "leave": self._leaving(backoff.Rest()), "origin": self.origin}
+        self._silences = 0
+        return slots | {"enter": self._request} if again else slots
+
+    def _leaving(self, rest: backoff.Rest) -> Named:
+        request: Named = {"token": self._token, "pause": _ms(rest.pause), "closure": _ms(rest.closure)}
         if rest.silence or self._silences:
-            request["silence"] = {"asker": self._asker, "code": rest.silence or "", "most": backoff.MOST_SILENCES}
-        reply = self._post("leave", **request)
+            row = {"key": self._request["silences"], "asker": self._request["asker"]}
+            request["silence"] = row | {"code": rest.silence or "", "most": backoff.MOST_SILENCES}
+        return request
 
-        def wake_waiters() -> None:
-            for waiter in reply():
-                site, run, task = waiter.decode().split(" ", 2)
-                Ledger(self._store, site, run).wake(task)
-
-        return wake_waiters
-
-    def _post(self, op: str, **request: object) -> Pending:
-        named = orjson.dumps({"token": self._lease.token, **request})
-        return self._store.post(_SCRIPT, self._host, op, self._limits, named)
+    def _call(self, op: str, request: Named) -> Any:
+        return self._store.run(_SCRIPT, "", op, *named(limits=self._limits, request=request))
 
 
 def _ms(seconds: float) -> int:

@@ -10,9 +10,9 @@ import orjson
 
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.servers.script import Script
+from harvester.store.servers.script import Script, named
 
-_SCRIPT = Script(__file__)
+_SCRIPT = Script(__file__, "dispatch")
 
 
 class Job(NamedTuple):
@@ -31,14 +31,9 @@ def _stamp(tenths: int) -> str:
     return datetime.fromtimestamp(tenths / 10, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def enqueue(store: Store, site: str, run: str, state: bytes) -> None:
-    """`state` is the reply of a ledger that cannot reach the queue itself."""
-    store.run(_SCRIPT, "", "enqueue", site, run, stamp(), state)
-
-
 def take(store: Store, most: int) -> list[bytes] | None:
     """None while the fleet is paused."""
-    jobs: list[bytes] | None = store.run(_SCRIPT, "", "take", min(most, 1000), store.at)
+    jobs: list[bytes] | None = store.run(_SCRIPT, "", "take", *named(most=min(most, 1000), store=store.at))
     return jobs
 
 

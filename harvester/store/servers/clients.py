@@ -11,7 +11,7 @@ from redis.exceptions import NoPermissionError
 from redis.retry import Retry
 from redis.sentinel import MasterNotFoundError
 
-from harvester.errors import InputError
+from harvester.core.errors import InputError
 
 SETTINGS: dict[str, Any] = {
     "protocol": 2,

@@ -18,7 +18,7 @@ from typing import IO
 
 import redis
 
-from harvester.errors import InputError, StoreError
+from harvester.core.errors import InputError, StoreError
 from harvester.store.servers import install, keeper
 from harvester.store.servers.keeper import try_lock
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from harvester.errors import StoreError
+from harvester.core.errors import StoreError
 
 _SPEC = "valkey-server >=8"
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from harvester.errors import StoreError
+from harvester.core.errors import StoreError
 from harvester.store import keys
 from harvester.store.servers.clients import redacted
 from harvester.store.servers.server import Server

@@ -31,9 +31,14 @@ local function delete_fields(key, fields)
   for i = 1, #fields, 1000 do call('HDEL', key, unpack(fields, i, math.min(i + 999, #fields))) end
 end
 
--- Adds a JSON object of amounts to the fleet's counters.
+-- Adds a table of amounts to the fleet's counters.
 local function count(counters, amounts)
-  for field, amount in pairs(cjson.decode(amounts)) do call('HINCRBY', counters, field, amount) end
+  for field, amount in pairs(amounts) do call('HINCRBY', counters, field, amount) end
+end
+
+-- The arguments that script.py's `named` made. Where one is bytes, its value here is an index into ARGV.
+local function named_arguments()
+  return cjson.decode(ARGV[2])
 end
 
 -- A process that started before --store was first given would look for the sites in the wrong place.

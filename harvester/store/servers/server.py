@@ -4,30 +4,32 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import redis
 from redis import exceptions
 
-from harvester.errors import InputError, LeaseLostError, StoreDownError, StoreError, StoreFullError, StoreMovedError
+from harvester.core.errors import (
+    InputError,
+    LeaseLostError,
+    StoreDownError,
+    StoreError,
+    StoreFullError,
+    StoreMovedError,
+)
 from harvester.store import keys
 from harvester.store.servers import clients
-from harvester.store.servers.multiplex import Multiplexer, is_demoted
 from harvester.store.servers.replicas import WAIT_MILLISECONDS, Replicas
-from harvester.store.servers.script import Operation
+from harvester.store.servers.script import Program
 
 Arg = str | bytes | int | float
 Command = Sequence[Arg]
-Pending = Callable[[], Any]
-"""Waits for a call's reply, and gives it. Only then is the call sure to have been made."""
 
 log = logging.getLogger("harvester")
 
 _FIRST_KEY = 3  # in EVALSHA DIGEST COUNT KEY...
-_RAW_REPLIES = ("EVALSHA", "HGET", "HMGET")
 _PASSING = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -51,7 +53,6 @@ class Server:
         self.nodes_listed_at = float("-inf")
         """When `cluster_nodes` was last called, by the monotonic clock."""
         self._complained = 0.0
-        self._multiplexer: Multiplexer | None = None
         self._replicas_needed: dict[str, int] = {}
         """By cluster node, or under "": how many replicas the last replicated call needed, and the next waits for."""
 
@@ -121,15 +122,8 @@ class Server:
     def is_kvrocks(self) -> bool:
         return "kvrocks_version" in self.info
 
-    def multiplex(self) -> None:
-        """For a process with many threads, which will not fork."""
-        if isinstance(self.client, redis.Redis) and not (self._multiplexer or self.is_kvrocks):
-            self._multiplexer = Multiplexer(self.client.connection_pool)
-
-    def call(
-        self, *args: Arg, sent: Pending | None = None, script: Operation | None = None, then: Sequence[Command] = ()
-    ) -> Any:
-        """`sent` is a first attempt that is under way, and `script` the one that an EVALSHA names.
+    def call(self, *args: Arg, script: Program | None = None, then: Sequence[Command] = ()) -> Any:
+        """`script` is the one that an EVALSHA names.
 
         The commands in `then` follow on the same connection, and it gives a list of all the replies.
         """
@@ -138,9 +132,6 @@ class Server:
             try:
                 if then or (script and self.is_kvrocks):
                     return self._together(args, then)
-                if self._multiplexer and (sent or args[0] in _RAW_REPLIES):
-                    attempt, sent = sent or self._multiplexer.send(args), None
-                    return attempt()
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 assert script
@@ -148,7 +139,7 @@ class Server:
                 continue
             except (exceptions.RedisError, exceptions.RedisClusterException) as error:
                 trouble = self._translated(error)
-                if is_demoted(error) and isinstance(self.client, redis.Redis):
+                if _is_demoted(error) and isinstance(self.client, redis.Redis):
                     self.client.connection_pool.disconnect(inuse_connections=False)
             waited = time.monotonic() - began
             down, full = isinstance(trouble, StoreDownError), isinstance(trouble, StoreFullError)
@@ -158,13 +149,6 @@ class Server:
                 self._complained = time.monotonic()
                 log.warning("%s; waiting", trouble)
             time.sleep(pause := min(pause * 2, 1))
-
-    def post(self, *command: Arg, script: Operation | None = None) -> Pending:
-        """Start a command and, if calls are multiplexed, go on without its reply."""
-        if self._multiplexer:
-            return partial(self.call, *command, sent=self._multiplexer.send(command), script=script)
-        reply = self.call(*command, script=script)
-        return lambda: reply
 
     def even_if_full(self, *command: Arg) -> Any:
         """Run a command on one key, even if the server has reached its maxmemory. Gives the raw reply."""
@@ -179,7 +163,7 @@ class Server:
             noted = Replicas.noted(info, self.call("HGETALL", keys.REPLICAS))
             self._note(noted, noted.after_waiting(info, acknowledged=0, waits=0))
 
-    def replicated(self, *command: Arg, script: Operation) -> Any:
+    def replicated(self, *command: Arg, script: Program) -> Any:
         """Run a script that is safe to repeat, until the replicas have all that it read. It calls `for_replicas`."""
         if not self.info:  # this user is denied INFO, so cannot count replicas
             return self.call(*command, script=script)
@@ -203,7 +187,7 @@ class Server:
             self.even_if_full("HSET", keys.REPLICAS, *fields)
 
     def _call_and_wait(
-        self, command: Command, script: Operation, replicas: int
+        self, command: Command, script: Program, replicas: int
     ) -> tuple[Any, dict[str, Any], dict[bytes, bytes], int]:
         """Gives the script's reply, its primary's INFO, the notes on replicas, and how many replicas acknowledged.
 
@@ -269,8 +253,14 @@ class Server:
         if (
             is_passing
             or is_slot_moving
-            or is_demoted(error)
+            or _is_demoted(error)
             or re.search("^BUSY |NOREPLICAS|WAIT cannot be used", text)
         ):
             return StoreDownError(f"cannot reach Redis at {self.name}: {text}")
         return StoreError(f"Redis at {self.name} answered with an error: {text}")
+
+
+def _is_demoted(error: Exception) -> bool:
+    """Whether the connection's server has become a replica. A new connection may find the primary."""
+    is_read_only = isinstance(error, exceptions.ReadOnlyError | exceptions.MasterDownError)
+    return is_read_only or bool(re.search("READONLY|^UNBLOCKED", str(error)))

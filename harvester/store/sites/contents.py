@@ -1,42 +1,32 @@
 """Reads what is stored of a site."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import count
 from typing import NamedTuple
 
+from harvester.core.errors import BatchGoneError, UnreadableRecordError
+from harvester.core.masking import masked
+from harvester.core.model import Code, Problem, Row, Summary, failure
 from harvester.crawl.records import Home, Record, RobotsCopy, Sources
-from harvester.crawl.schedule import Schedule
-from harvester.errors import BatchGoneError, UnreadableRecordError
+from harvester.crawl.survey import reachable
 from harvester.formats.batch import Batch
-from harvester.masking import masked
-from harvester.model import Code, Problem, Row, RunKind, Summary, failure
 from harvester.snapshots import compare
 from harvester.snapshots.stored import BatchFile, BatchRef
 from harvester.store import codec, keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
+from harvester.store.sites.holdings import Holdings
 
 _SCRIPT = Script(__file__)
 _EXPIRED_AT_ONCE = 100  # batches
 
 
 class Contents(NamedTuple):
-    """Every URL in a site's set is in one of its settled or fresh batches."""
+    """What consumers have been told of a site: each of its URLs has the latest lastmod that these batches give it."""
 
-    settled: list[BatchRef]
-    """As the last run left them."""
-    fresh: list[BatchRef]
-    """Stored since."""
-    sources: Sources
-    unconfirmed: bool
-    """Whether a mass removal waits for a run to confirm it."""
-    digests: set[str]
-    """Of the batches that are really there."""
-    robots_origins: list[str]
+    refs: list[BatchRef]
     urls: int
-    is_told: bool
-    """Whether visits have announced anything since."""
 
 
 class Progress(NamedTuple):
@@ -52,18 +42,17 @@ class Ended(NamedTuple):
 
 
 def of(store: Store, site: str, *, replicated: bool = False) -> Contents:
-    reply = store.run(_SCRIPT, site, "contents", int(replicated), replicated=replicated)
-    (settled, sources, unconfirmed), fresh, digests, origins, urls, told = reply
-    return Contents(
-        codec.decompress(list[BatchRef], settled) if settled else [],
-        sorted(codec.decode(BatchRef, ref) for ref in fresh),
-        codec.decode(Sources, sources or b"{}"),
-        unconfirmed == b"1",
-        {digest.decode() for digest in digests},
-        [origin.decode() for origin in origins],
-        urls,
-        bool(told),
-    )
+    """The batches come in the order in which the site's sources lead to their files."""
+    reply, stored_sources = store.run(_SCRIPT, site, "holdings", int(replicated), replicated=replicated)
+    held = Holdings.decode(reply)
+    files = reachable(codec.decode(Sources, stored_sources or b"{}"), held.records)
+    places = {url: place for place, url in enumerate(files)}
+    listed = sorted(held.listed, key=lambda ref: places.get(ref.sitemap, len(places)))
+    return Contents(compare.distinct(listed + held.left), held.urls)
+
+
+def sources(store: Store, site: str) -> Sources:
+    return codec.decode(Sources, store.sites.call("HGET", keys.site(site, "meta"), "sources") or b"{}")
 
 
 def progress(store: Store, site: str) -> Progress:
@@ -73,9 +62,9 @@ def progress(store: Store, site: str) -> Progress:
 def records(store: Store, site: str, *, to_show: bool = False) -> dict[str, Record]:
     """By sitemap. If they are only `to_show`, one that cannot be read says so in its problems."""
     found, cursor = {}, None
-    while cursor != b"0":
-        cursor, page = store.run(_SCRIPT, site, "records", cursor or 0)
-        for sitemap, data in zip(map(bytes.decode, page[::2]), page[1::2], strict=True):
+    while cursor != 0:
+        cursor, page = store.sites.call("HSCAN", keys.site(site, "files"), cursor or 0, "COUNT", 1000)
+        for sitemap, data in zip(map(bytes.decode, page), page.values(), strict=True):
             try:
                 found[sitemap] = codec.decode(Record, data)
             except UnreadableRecordError as error:
@@ -102,7 +91,7 @@ def has(store: Store, site: str, urls: list[str], *, replicated: bool = False) -
 def entry(store: Store, site: str, url: str) -> Row | None:
     """That with the URL's latest lastmod. This goes through all of the site's batches, but parses few."""
     held, rows = of(store, site), list[Row]()
-    for ref in compare.distinct(held.settled + held.fresh):
+    for ref in held.refs:
         with suppress(BatchGoneError):
             if Batch.may_hold(packed := _packed(store, site, ref), url):
                 batch = Batch.unpack(packed)
@@ -110,39 +99,10 @@ def entry(store: Store, site: str, url: str) -> Row | None:
     return max(rows, key=lambda row: row.get("lastmod", ""), default=None)
 
 
-def visited(store: Store, site: str) -> list[Record]:
-    """The records of the sitemaps that the run under way has come to."""
-    return [codec.decode(Record, data) for data in store.run(_SCRIPT, site, "visited") if data]
-
-
-def settled(store: Store, site: str) -> list[BatchRef]:
-    packed = store.sites.call("HGET", keys.site(site, "meta"), "settled")
-    return codec.decompress(list[BatchRef], packed) if packed else []
-
-
-def told(store: Store, site: str) -> Iterator[Batch]:
-    """The URLs that visits have announced since the last sweep, with the lastmods they gave. One may come twice."""
-    cursor = None
-    while cursor != 0:
-        cursor, page = store.sites.call("HSCAN", keys.site(site, "told"), cursor or 0, "COUNT", 2000)
-        if page:
-            yield Batch({"url": [url.decode() for url in page], "lastmod": [date.decode() for date in page.values()]})
-
-
-def told_of(store: Store, site: str, urls: list[str]) -> list[str | None]:
-    return [(date and date.decode()) or None for date in store.sites.call("HMGET", keys.site(site, "told"), *urls)]
-
-
 def next_visits(store: Store, site: str) -> dict[str, float]:
     """By sitemap."""
     flat = store.sites.call("ZRANGE", keys.site(site, "visits"), 0, -1, "WITHSCORES")
     return {url.decode(): float(due) / 1000 for url, due in zip(flat[::2], flat[1::2], strict=True)}
-
-
-def next_due(store: Store, site: str, schedule: Schedule) -> float | None:
-    """Its next visit or sweep. None unless a sweep has given its files their times by this schedule."""
-    paced_by, *times = store.run(_SCRIPT, site, "next_due")
-    return min(map(float, times)) / 1000 if all(times) and paced_by == codec.encode(schedule) else None
 
 
 def expired_item(sitemap: str, batch: Batch) -> bytes:
@@ -168,22 +128,30 @@ def robots(store: Store, site: str, origin: str) -> RobotsCopy | None:
 
 def history(store: Store, site: str) -> Iterator[Ended]:
     """The site's last sweeps and last visits, the latest first."""
-    lines = (line.split(b" ", 2) for line in store.run(_SCRIPT, site, "history"))
-    for run, at_ms, data in sorted(lines, key=lambda line: -int(line[1])):
-        try:
-            summary = codec.decode(Summary, data)
-        except UnreadableRecordError as error:
-            summary = failure(site, Code.UNREADABLE_RECORD, str(error), progress(store, site).urls)
-        yield Ended(run.decode(), int(at_ms), summary)
+    ended = (_ended(store, site, line) for line in store.run(_SCRIPT, site, "history"))
+    return iter(sorted(ended, key=lambda one: -one.at_ms))
 
 
-def last_sweep(runs: Iterable[Ended]) -> Summary | None:
-    """It gives a site its state and its problems."""
-    return next((one.summary for one in runs if one.summary.kind is RunKind.SWEEP), None)
+def ended_sweep(store: Store, site: str, run: str) -> Ended | None:
+    lines = store.sites.call("LRANGE", keys.site(site, "runs"), 0, -1)
+    return next((_ended(store, site, line) for line in lines if line.startswith(f"{run} ".encode())), None)
 
 
-def ended(store: Store, site: str, run: str) -> Ended | None:
-    return next((one for one in history(store, site) if one.run == run), None)
+def condition(store: Store, site: str) -> Summary | None:
+    """The site's state and problems: those of its last sweep, unless a visit has found others since."""
+    with suppress(UnreadableRecordError):
+        return codec.decode(Summary, store.sites.call("HGET", keys.site(site, "meta"), "condition") or b"")
+    last_sweep = store.sites.call("LINDEX", keys.site(site, "runs"), 0)
+    return _ended(store, site, last_sweep).summary if last_sweep else None
+
+
+def _ended(store: Store, site: str, line: bytes) -> Ended:
+    run, at_ms, data = line.split(b" ", 2)
+    try:
+        summary = codec.decode(Summary, data)
+    except UnreadableRecordError as error:
+        summary = failure(site, Code.UNREADABLE_RECORD, str(error), progress(store, site).urls)
+    return Ended(run.decode(), int(at_ms), summary)
 
 
 def load(store: Store, site: str, ref: BatchRef) -> Batch:
@@ -207,7 +175,7 @@ def entries(store: Store, site: str, *, replicated: bool = False) -> Iterator[tu
     with closing(BatchFile()) as copies:
         refs, size = _copy(store, site, copies, replicated)
         masks = None if sum(ref.entries for ref in refs) == size else compare.latest(refs, copies.load)
-        removing = masks is not None and compare.count(masks) > size  # a run is ending
+        removing = masks is not None and compare.count(masks) > size  # a removal of the site was cut off
         for ref in refs:
             batch = copies.load(ref).select(masks[ref]) if masks else copies.load(ref)
             if batch and removing:
@@ -216,16 +184,15 @@ def entries(store: Store, site: str, *, replicated: bool = False) -> Iterator[tu
                 yield ref.sitemap, batch
 
 
-def _copy(store: Store, site: str, copies: BatchFile, replicated: bool) -> tuple[list[BatchRef], int]:
+def _copy(store: Store, site: str, copies: BatchFile, replicated: bool) -> Contents:
     """Copy the batches out at once: a slow reader could not count on their being there later."""
     held = of(store, site, replicated=replicated)
     while True:
-        refs = compare.distinct(held.settled + held.fresh)
         try:
-            for ref in refs:
+            for ref in held.refs:
                 if ref.digest not in copies:
                     copies[ref.digest] = _packed(store, site, ref)
-            return refs, held.urls
+            return held
         except BatchGoneError:
             if held == (held := of(store, site, replicated=replicated)):  # else a run has dropped the batch
                 raise

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from harvester.errors import BatchGoneError
-from harvester.masking import masked
-from harvester.model import Row
+from harvester.core.errors import BatchGoneError
+from harvester.core.masking import masked
+from harvester.core.model import Row
 from harvester.snapshots import compare
 from harvester.snapshots.stored import BatchRef
 from harvester.store.connect import Store
@@ -39,7 +39,7 @@ def page(store: Store, site: str, place: EntryPlace, size: int) -> tuple[list[Ro
 
 
 def _onward(store: Store, site: str, held: contents.Contents, place: EntryPlace) -> Iterator[tuple[EntryPlace, Row]]:
-    refs, load = tuple(compare.distinct(held.settled + held.fresh)), partial(contents.load, store, site)
+    refs, load = tuple(held.refs), partial(contents.load, store, site)
     masks = _masks.get(refs)
     if masks is None and sum(ref.entries for ref in refs) != held.urls:
         if len(_masks) > 8:
@@ -53,7 +53,7 @@ def _onward(store: Store, site: str, held: contents.Contents, place: EntryPlace)
         for ref in batches:
             if first + ref.entries > skip and (not masks or any(masks[ref])):
                 batch = load(ref)
-                stored = contents.has(store, site, batch.urls) if masks else []  # a run may be removing some
+                stored = contents.has(store, site, batch.urls) if masks else []  # a removal may have been cut off
                 for at, row in enumerate(batch.rows(site=site, sitemap=sitemap)):
                     if first + at >= skip and (not masks or (masks[ref][at] and stored[at])):
                         yield EntryPlace(sitemap, snapshot, first + at), row

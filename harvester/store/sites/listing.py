@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import compress, islice
 from typing import NamedTuple, Self
 
+from harvester.core.errors import InputError
+from harvester.core.model import Row, State, Summary, utc
+from harvester.core.remedies import gravest_first
 from harvester.crawl.roots import Site
-from harvester.errors import InputError
-from harvester.model import Row, State, Summary, utc
-from harvester.remedies import gravest_first
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script

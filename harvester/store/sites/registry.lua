@@ -7,12 +7,12 @@ local function set_or_delete(key, field, value, usual)
   if value == usual then call('HDEL', key, field) else call('HSET', key, field, value) end
 end
 
--- `sites` is a JSON list of [site, the entry to replace or '', its new entry, a time that its next run must not come
--- after or 0, its labels, its priority]. Gives the sites whose entry is another by now, which are left alone.
+-- `sites` is a JSON list of [site, the entry to replace or '', its new entry, its labels, its priority]. A site that is
+-- new or changed is due now. Gives the sites whose entry is another by now, which are left alone.
 function ops.add(sites)
   local late = {}
   for _, one in ipairs(cjson.decode(sites)) do
-    local site, replaced, entry, latest, labels, priority = unpack(one)
+    local site, replaced, entry, labels, priority = unpack(one)
     local current = call('HGET', ADDED, site) or ''
     if current ~= replaced and current ~= entry then
       table.insert(late, site)
@@ -20,10 +20,8 @@ function ops.add(sites)
       call('HSET', ADDED, site, entry)
       local due = now
       if current ~= '' then
-        local key, state = due_key(site), last(site)
-        due = call('ZSCORE', key, site) or now
-        if current ~= entry and (state == 'failed' or state == 'no-sitemap') then latest = now end -- it may work now
-        if latest > 0 and due ~= RUNNING then due = math.min(due, latest) end
+        local key = due_key(site)
+        if current == entry then due = call('ZSCORE', key, site) or now end
         call('ZREM', key, site)
       end
       if current ~= '' or labels ~= '' then set_or_delete(LABELS, site, labels, '') end
@@ -38,6 +36,10 @@ end
 -- Takes a JSON object of options, each as JSON, or '' to unset it.
 function ops.set_defaults(options)
   for name, value in pairs(cjson.decode(options)) do set_or_delete(DEFAULTS, name, value, '') end
+end
+
+function ops.make_due(...)
+  for _, site in ipairs({...}) do call('ZADD', due_key(site), 'XX', 'LT', now, site) end
 end
 
 function ops.due(site)
@@ -63,8 +65,7 @@ function ops.update(site, entry)
 end
 
 function ops.recount(site, urls)
-  local state, _, ended = last(site)
-  record(site, state, urls, ended)
+  record(site, {urls = tonumber(urls)})
 end
 
 function ops.unschedule(site)

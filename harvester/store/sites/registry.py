@@ -1,5 +1,6 @@
 """The sites that were added to the fleet, with their options and schedules; and the defaults that they share."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -7,12 +8,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from harvester import overrides
+from harvester.core.errors import UnreadableRecordError
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
 from harvester.crawl.schedule import Backoff, Schedule
-from harvester.errors import UnreadableRecordError
-from harvester.overrides import TAGS, TIMING, Overrides
+from harvester.inputs import overrides
+from harvester.inputs.overrides import TAGS, TIMING, Overrides
 from harvester.store import codec, keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
@@ -53,14 +54,17 @@ class AddedSite(NamedTuple):
         with codec.reading():
             return cls(own, options, Plan(site, overrides.options(options)), overrides.schedule(options))
 
+    @property
+    def signature(self) -> str:
+        """Differs whenever the site's sources or options do."""
+        return hashlib.sha256(encode(self.plan.site, self.options)).hexdigest()[:16]
+
 
 class Change(NamedTuple):
     site: Site
     own: Overrides
     replaced: bytes | None
     """The entry that it is based on."""
-    latest: float = 0
-    """A time that the site's next run must not come after."""
 
 
 def encode(site: Site, own: Overrides) -> bytes:
@@ -77,17 +81,26 @@ def write(store: Store, changes: Sequence[Change]) -> set[str]:
             site.name,
             (replaced or b"").decode(),
             encode(site, own).decode(),
-            int(latest * 1000),
             codec.encode(own["label"]).decode() if "label" in own else "",
             own.get("priority", "normal"),
         )
-        for site, own, replaced, latest in changes
+        for site, own, replaced in changes
     ]
     return {site.decode() for site in store.run(_SCRIPT, "", "add", codec.encode(rows))} if rows else set()
 
 
 def defaults(store: Store) -> Overrides:
-    stored = store.queue.call("HGETALL", keys.DEFAULTS)
+    return _decoded_defaults(store.queue.call("HGETALL", keys.DEFAULTS))
+
+
+def versioned(store: Store, site: str) -> tuple[bytes | None, Overrides, str]:
+    """The site's entry, the defaults, and the version that dispatch.lua makes of the two."""
+    entry, stored = store.queue.call("HGET", keys.ADDED, site), store.queue.call("HGETALL", keys.DEFAULTS)
+    both = b"".join([entry or b"", *(name + value for name, value in stored.items())])
+    return entry, _decoded_defaults(stored), hashlib.sha1(both, usedforsecurity=False).hexdigest()
+
+
+def _decoded_defaults(stored: dict[bytes, bytes]) -> Overrides:
     return {name.decode(): codec.decode(object, value) for name, value in sorted(stored.items())}
 
 
@@ -151,6 +164,11 @@ def overdue(store: Store) -> tuple[int, float]:
 
 def update(store: Store, site: Site, own: Overrides) -> None:
     store.run(_SCRIPT, "", "update", site.name, encode(site, own))
+
+
+def make_due(store: Store, sites: Sequence[str]) -> None:
+    for at in range(0, len(sites), AT_ONCE):
+        store.run(_SCRIPT, "", "make_due", *sites[at : at + AT_ONCE])
 
 
 def hold(store: Store, site: str) -> None:

@@ -17,31 +17,40 @@ local function register(site)
   end
 end
 
--- A site's state, its URLs, when its last run ended, and its last sweep's problem codes. Those have commas between
+-- A site's state, its URLs, when its last run ended, and its problem codes. Those have commas between
 -- them, and are '-' if there are none.
 local function last(site)
   return string.match(call('HGET', LAST, site) or 'new 0 0 -', '(%S+) (%d+) (%d+) (%S*)')
 end
 
--- Without `codes`, the site keeps those that it has.
-local function record(site, state, urls, ended, codes)
-  local last_state, last_urls, _, last_codes = last(site)
-  call('ZREM', IN_STATE[last_state] or NEW, site)
-  call('HINCRBY', TOTALS, 'urls', whole(urls - last_urls))
-  codes = codes or last_codes
-  if codes ~= last_codes then
-    for code in string.gmatch(last_codes, '%w[^,]*') do call('ZREM', PROBLEMS, code .. ' ' .. site) end
+local function move_between_lists(site, old_state, old_codes, state, codes)
+  if state ~= old_state then
+    call('ZREM', IN_STATE[old_state] or NEW, site)
+    if state then call('ZADD', IN_STATE[state] or NEW, 0, site) end
+  end
+  if codes ~= old_codes then
+    for code in string.gmatch(old_codes, '%w[^,]*') do call('ZREM', PROBLEMS, code .. ' ' .. site) end
     for code in string.gmatch(codes, '%w[^,]*') do call('ZADD', PROBLEMS, 0, code .. ' ' .. site) end
   end
-  if state then
-    call('ZADD', IN_STATE[state] or NEW, 0, site)
-    call('HSET', LAST, site, state .. ' ' .. urls .. ' ' .. ended .. ' ' .. codes)
-  end
+end
+
+-- `news` has the site's `urls`, and may have its `state`, its `codes`, and the time `at` which its last run ended.
+-- News that is older than what is known, or is of a site that has been removed, is passed over.
+local function record(site, news)
+  local state, urls, ended, codes = last(site)
+  if state == 'new' and not call('ZSCORE', SITES, site) then return end
+  if tonumber(news.at or ended) < tonumber(ended) then return end
+  if news.urls ~= tonumber(urls) then call('HINCRBY', TOTALS, 'urls', whole(news.urls - urls)) end
+  move_between_lists(site, state, codes, news.state or state, news.codes or codes)
+  local line = {news.state or state, whole(news.urls), whole(news.at or ended), news.codes or codes}
+  call('HSET', LAST, site, table.concat(line, ' '))
 end
 
 -- A removed site's line stays in NAMES until most lines are such. Then it is begun anew.
 local function unregister(site)
-  record(site, nil, 0, 0, '-')
+  local state, urls, _, codes = last(site)
+  call('HINCRBY', TOTALS, 'urls', whole(0 - urls))
+  move_between_lists(site, state, codes, nil, '-')
   call('HDEL', LAST, site)
   if call('ZREM', SITES, site) == 1 and call('HINCRBY', TOTALS, 'unregistered', 1) > call('ZCARD', SITES) then
     call('UNLINK', NAMES)

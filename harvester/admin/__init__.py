@@ -1,0 +1,1 @@
+"""What operators and consumers do with a fleet: add, remove, pause, look up, and read events."""

@@ -1,0 +1,78 @@
+"""Whether a URL is stored; and if not, what is stored in its place, or why nothing is."""
+
+from itertools import compress, product
+
+from harvester.core.errors import InputError
+from harvester.core.masking import masked
+from harvester.core.model import Row, State
+from harvester.core.settings import Scope
+from harvester.crawl import scope
+from harvester.formats import urls
+from harvester.formats.notes import quoted
+from harvester.store.connect import Store
+from harvester.store.events.shared import holders
+from harvester.store.runs import brakes
+from harvester.store.sites import contents, listing, registry
+
+
+def lookup(store: Store, text: str) -> Row:
+    typed = urls.trim(text)
+    url = urls.normalize(typed if "://" in typed.partition("?")[0] else f"https://{typed}")
+    if not url:
+        raise InputError(f"{quoted(text)} is not an http(s) address")
+    spellings = _spellings(url)
+    origins = list(dict.fromkeys(map(urls.origin, spellings)))
+    stored: dict[str, str] = {}
+    for site in sorted(sites := holders(store, origins), key=lambda site: (site != origins[0], site)):
+        stored = dict.fromkeys(compress(spellings, contents.has(store, site, spellings)), site) | stored
+    found: Row = {
+        "url": url,
+        "stored": url in stored,
+        "site": stored.get(url),
+        "entry": None,
+        "near": [],
+        "reason": None,
+    }
+    if url in stored:
+        entry = contents.entry(store, stored[url], url)
+        return found | {"entry": entry and entry | {"sitemap": masked(entry["sitemap"])}}
+    if near := [spelling for spelling in spellings if spelling in stored]:
+        return found | {"site": stored[near[0]], "near": near, "reason": "it is stored under another spelling"}
+    above = [f"{scheme}://{www}{domain}" for domain, www, scheme in product(urls.domains(url), _WWW, _SCHEMES)]
+    owner = next(compress(origins + above, listing.have(store, origins + above)), min(sites, default=None))
+    return found | {"site": owner, "reason": _why_not(store, url, owner)}
+
+
+_SCHEMES, _WWW = ("https", "http"), ("", "www.")
+
+
+def _spellings(url: str) -> list[str]:
+    """Itself first, then with the other scheme, `www.` or trailing slash."""
+    authority, rest = url.split("/", 3)[2:]
+    path, mark, query = rest.partition("?")
+    slashes = ("", "/") if path else ("",)
+    host, path = authority.removeprefix("www."), path.removesuffix("/")
+    others = (f"{s}://{w}{host}/{path}{end}{mark}{query}" for s, w, end in product(_SCHEMES, _WWW, slashes))
+    return list(dict.fromkeys([url, *others]))
+
+
+def _why_not(store: Store, url: str, site: str | None) -> str:
+    if domain := brakes.blocker(url, brakes.blocked(store)):
+        return f"{domain} is blocked"
+    if site is None:
+        return f"no stored site covers {urls.host(url)}"
+    options = added.plan.options if (added := registry.find_readable(store, site)) else None
+    if options and scope.matches(options.exclude, url):
+        return f"the exclude filter of {site} drops it"
+    if options and options.include and not scope.matches(options.include, url):
+        return f"the include filter of {site} does not match it"
+    if options and len(url) > options.max_url_length:
+        return f"it is longer than the {options.max_url_length:,} bytes that {site} allows"
+    if not (sweep := contents.condition(store, site)):
+        return f"the first sweep of {site} has not ended"
+    if sweep.state is State.NO_SITEMAP:
+        return f"no sitemap was found on {site}"
+    if sweep.state is not State.COMPLETE:
+        return f"the state of {site} is {sweep.state}, so a file that lists it may not have been read"
+    is_narrow = options and (options.scope is Scope.DIRECTORY or options.sitemap_include or options.sitemap_exclude)
+    return f"the sitemaps of {site} do not list it" + ", or its options leave that listing out" * bool(is_narrow)

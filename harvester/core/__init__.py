@@ -1,0 +1,1 @@
+"""Values, errors, settings and problem codes, which every other package may use."""

@@ -1,0 +1,131 @@
+"""Compares what consumers have been told with what the files now list. Every `changed` event is made here.
+
+Consumers hold each URL with the latest lastmod that the site's listed and left batches give it (batches.lua explains
+those states). Each step below keeps that true. So judging can be cut off anywhere and begun again, and no event is
+lost or repeated.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harvester.crawl.removals import mark_fleeting
+from harvester.formats.batch import MOST, Batch
+from harvester.snapshots import compare, cut
+from harvester.snapshots.stored import BatchRef
+from harvester.store.runs.lease import Lease
+from harvester.store.sites import contents
+from harvester.store.sites.holdings import Holdings
+from harvester.store.sites.steps import Steps
+
+_MOST_RIVALS = 16  # batches of other files that a visit reads
+
+
+class Judge:
+    def __init__(self, lease: Lease, steps: Steps) -> None:
+        self._lease, self._steps = lease, steps
+        self._backdated: list[tuple[BatchRef, BatchRef]] = []
+        self._redated = compare.Redated()
+
+    def site(self, held: Holdings) -> list[BatchRef]:
+        """Judge all the site's batches. Gives the batches of the URLs that no file lists, each URL once."""
+        left = mark_fleeting(held.left, held.records)
+        found = compare.differences(held.listed + left, held.listed + held.unjudged, self.load, held.urls)
+        self._announce_later_dates(held.unjudged, found.redated)
+        return self._shrink_left(held.left, found)
+
+    def files(self, visited: Holdings) -> bool:
+        """Judge the batches of the files that a visit has read. Gives whether anything is left for a sweep to judge.
+
+        Other files may list the same URLs. If it would take reading many of those to tell, nothing is judged.
+        """
+        left = [ref for ref in visited.left if ref.sitemap in visited.records]
+        unjudged = [ref for ref in visited.unjudged if ref.sitemap in visited.records]
+        old, new = visited.listed + mark_fleeting(left, visited.records), visited.listed + unjudged
+        found = compare.differences(old, new, self.load)
+
+        redated: compare.Redated | None = found.redated
+        has_news = found.redated.count or found.earliest_unmatched
+        if has_news and found.repeats != visited.entries - visited.urls:  # the site has repeats that were not read
+            redated = self._against_other_files(old, new, visited)
+        if redated is None:
+            return True
+        self._announce_later_dates(unjudged, redated)
+        return bool(self._shrink_left(left, found))
+
+    def announce_earlier_dates(self) -> None:
+        """After `site`, in a sweep's last pass. Until then, the entry with the later date may just be moving."""
+        for stand_in, ref in self._backdated:
+            self._steps.drop(stand_in, _moved(self._redated.batch(ref, self.load), forward=False))
+
+    def load(self, ref: BatchRef) -> Batch:
+        return contents.load(self._lease.run.store, self._lease.run.site, ref)
+
+    def _against_other_files(
+        self, old: list[BatchRef], new: list[BatchRef], visited: Holdings
+    ) -> compare.Redated | None:
+        """Compare again, with the other files' newest batches on both sides. None if older ones could matter."""
+        held = self._lease.holdings()
+        others = [ref for ref in held.listed + held.left if ref.sitemap not in visited.records and not ref.undated]
+        others.sort(key=lambda ref: ref.newest, reverse=True)
+        rivals, unread = others[:_MOST_RIVALS], others[_MOST_RIVALS:]
+        found = compare.differences(old + rivals, new + rivals, self.load)
+
+        newest_unread = unread[0].newest if unread else ""
+        if not newest_unread or found.repeats == held.entries - held.urls:
+            return found.redated
+        # An unread batch may have the date that an unmatched entry replaces, or a date that has been announced.
+        later_dates = (_moved(batch, forward=True) for _, batch in found.redated.batches(self.load))
+        may_be_announced = any(date <= newest_unread for batch in later_dates for date in batch.columns["lastmod"])
+        return None if found.earliest_unmatched or may_be_announced else found.redated
+
+    def _announce_later_dates(self, unjudged: list[BatchRef], redated: compare.Redated) -> None:
+        for ref in unjudged:
+            changed = _moved(redated.batch(ref, self.load), forward=True) if ref in redated else None
+            self._steps.judged(ref, changed)
+
+    def _shrink_left(self, left: list[BatchRef], found: compare.Differences) -> list[BatchRef]:
+        """Replace left batches by just those entries that still matter. Gives the batches of the unlisted ones."""
+        stored = {ref.name: ref for ref in left}
+        kept: set[str] = set()
+
+        def put(ref: BatchRef, packed: bytes | None) -> BatchRef:
+            kept.add(ref.name)
+            if stored.get(ref.name) != ref:
+                self._steps.put(ref, None if ref.name in stored else packed)
+            return ref
+
+        unlisted = [put(ref, packed) for ref, packed in self._unlisted_entries(found.unlisted)]
+
+        # A date that has moved back stays as it was, in a stand-in, until the step that announces it drops that.
+        self._redated = found.redated
+        for ref, batch in found.redated.batches(self.load):
+            if backdated := _moved(batch, forward=False):
+                columns = dict(backdated.columns)
+                columns["lastmod"] = columns.pop("previous_lastmod")
+                stand_in, packed = BatchRef.of(ref.sitemap, Batch(columns))
+                self._backdated.append((put(stand_in, packed), ref))
+
+        for ref in left:
+            if ref.name not in kept:
+                self._steps.drop(ref)
+        return unlisted
+
+    def _unlisted_entries(self, masks: compare.Masks) -> Iterator[tuple[BatchRef, bytes | None]]:
+        """In few batches, or each visit to a busy feed would leave one more. New batches come with their entries."""
+        alike: dict[tuple[str, bool, bool, int, int], list[BatchRef]] = defaultdict(list)
+        for ref, mask in masks.items():
+            if all(mask) and ref.entries > MOST // 4:
+                yield ref, None
+            else:
+                alike[ref.sitemap, ref.undated, ref.fleeting, ref.waited, ref.missed_from].append(ref)
+        for (sitemap, undated, fleeting, waited, missed_from), refs in alike.items():
+            for batch in cut.joined(self.load(ref).select(masks[ref]) for ref in refs):
+                joined, packed = BatchRef.of(sitemap, batch)
+                yield joined.but(undated=undated, fleeting=fleeting, waited=waited, missed_from=missed_from), packed
+
+
+def _moved(redated: Batch, *, forward: bool) -> Batch:
+    dates = zip(
+        redated.columns["lastmod"], redated.columns.get("previous_lastmod") or [None] * len(redated), strict=True
+    )
+    return redated.select((date > (previous or "")) == forward for date, previous in dates)

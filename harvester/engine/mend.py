@@ -1,0 +1,34 @@
+"""Mends a site that has lost batches, as to eviction or to a stray DEL. Only the set then tells of the past."""
+
+from harvester.core.model import Code, Problem
+from harvester.snapshots import compare
+from harvester.snapshots.stored import BatchRef
+from harvester.store.runs.run import Run
+from harvester.store.sites import contents
+from harvester.store.sites.holdings import Holdings
+from harvester.store.sites.steps import Steps
+
+
+def is_damaged(held: Holdings) -> bool:
+    accounted_for = sum(ref.entries for ref in compare.distinct(held.listed + held.left))
+    return held.urls > accounted_for or any(ref.digest not in held.digests for ref in held.refs)
+
+
+def mend(run: Run, held: Holdings, steps: Steps) -> None:
+    """Let the set's bare URLs stand in for the lost batches. Files that have lost any are read in full next time."""
+    lost = {ref.name: ref for ref in held.refs if ref.digest not in held.digests}
+    sitemap = next((ref.sitemap for ref in lost.values()), run.site)
+    for batch in contents.bare_urls(run.store, run.site):
+        steps.put(*BatchRef.of(sitemap, batch.distinct()))
+    for url, record in held.records.items():
+        remaining = [ref for ref in record.batches if ref.name not in lost]
+        if remaining != record.batches:
+            steps.rewrite(url, record, record.but(batches=remaining, validators=None))
+    for ref in lost.values():
+        steps.drop(ref)
+    steps.flush()
+
+
+def problem(site: str) -> Problem:
+    message = "stored entries were missing from Redis, so some `changed` events may not have been sent"
+    return Problem(site, Code.STORE_MENDED, message)

@@ -1,0 +1,150 @@
+"""The task that follows when a run has no other left. It judges what was read, and begins another pass or ends the run.
+
+It can die at any point and be done again, by this run or the next.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from harvester.core.errors import BatchGoneError
+from harvester.core.model import State, Summary
+from harvester.crawl import removals, survey
+from harvester.crawl.discover import Discovery
+from harvester.crawl.records import ROBOTS, Record, Task
+from harvester.engine import ending, mend
+from harvester.engine.driver import RedisDriver
+from harvester.engine.judge import Judge
+from harvester.formats import urls
+from harvester.snapshots.stored import BatchRef
+from harvester.store.runs.claim import Claim
+from harvester.store.runs.lease import Commit, Garbage, Lease
+from harvester.store.sites import contents
+from harvester.store.sites.holdings import Holdings
+from harvester.store.sites.steps import Steps
+
+
+def settle(driver: RedisDriver) -> None:
+    if driver.claim.is_visit:
+        _end_visit(driver.lease, driver.claim)
+    else:
+        _end_pass(driver)
+
+
+def retire_snapshots(lease: Lease, steps: Steps, held: Holdings, files: Collection[str]) -> Holdings:
+    """Empty the files' snapshots, so that their batches are left. Should one come back, it is read in full."""
+    with_entries = [url for url in files if held.records[url].batches]
+    for url in with_entries:
+        steps.rewrite(url, held.records[url], held.records[url].but(batches=[], validators=None))
+    steps.flush()
+    return lease.holdings() if with_entries else held
+
+
+def _end_visit(lease: Lease, claim: Claim) -> None:
+    """A visit removes nothing: a URL that has left one file may be in another that the visit has not read."""
+    visited = lease.holdings(only_visited=True)
+    needs_sweep = claim.run.needs_sweep
+    with Steps(lease) as steps:
+        try:
+            needs_sweep |= claim.run.has_new_snapshots and Judge(lease, steps).files(visited)
+        except BatchGoneError:
+            needs_sweep = True  # to mend the site
+
+    changed = claim.run.changed + steps.changed
+    summary = ending.summary_of_visit(claim, visited.records.values(), urls=visited.urls, changed=changed)
+    condition = _condition(lease, visited) if claim.run.has_new_problems else None
+    lease.close(ending.of_visit(lease.run, claim, summary, condition, requests=visited.tasks, needs_sweep=needs_sweep))
+    ending.report(lease.run, summary)
+
+
+def _condition(lease: Lease, visited: Holdings) -> Summary | None:
+    """The site's state and problems, now that a visit has found other problems in some of its files."""
+    store, site = lease.run.store, lease.run.site
+    before = contents.condition(store, site)
+    if before is None:
+        return None
+    state, problems = survey.after_visit(site, before.problems, visited.records, contents.records(store, site))
+    return replace(before, state=state, problems=problems)
+
+
+def _end_pass(driver: RedisDriver) -> None:
+    lease, claim = driver.lease, driver.claim
+    site, options, pass_id = claim.plan.site, claim.plan.options, claim.run.pass_id()
+    held = lease.holdings()
+
+    # What the pass has read may lead to further sources, such as more guesses.
+    discovery = Discovery(pass_id, site, options, claim.home, claim.sources, held.records)
+    further_tasks = discovery.tasks()
+    if further_tasks and lease.add_tasks(further_tasks):
+        return driver.commit(Commit())
+
+    found = survey.survey(pass_id, site.name, options, discovery, claim.sources, held.records, claim.run.unread)
+    dead_files = held.records.keys() - found.live.keys() - {ROBOTS}
+    with Steps(lease) as steps:
+        is_damaged = mend.is_damaged(held)
+        if is_damaged:
+            mend.mend(lease.run, held, steps)
+            held = lease.holdings()
+        held = retire_snapshots(lease, steps, held, dead_files)
+
+        judge = Judge(lease, steps)
+        this_pass = removals.Pass(claim.run.pass_number, is_steady=not claim.run.has_moves)
+        unlisted = [this_pass.missed(ref) for ref in judge.site(held)]
+        steps.flush()
+        size, was_doubted = claim.run.size, claim.was_doubted
+        verdict = removals.judge(unlisted, found, held.records, this_pass, size=size, was_doubted=was_doubted)
+
+        must_read_again = is_damaged and this_pass.number < removals.MOST_PASSES
+        if verdict.needs_another_pass or must_read_again:
+            for ref in unlisted:
+                steps.put(ref, None)
+            steps.flush()
+            flags = ["was_mended"] if is_damaged else []
+            return driver.commit(Commit(flags=flags, tasks=[Task(ROBOTS, guess=True)], next_pass=this_pass.number + 1))
+
+        judge.announce_earlier_dates()
+        _remove(verdict.removed, claim, held, judge, steps)
+        for ref in verdict.waiting:
+            steps.put(ref.but(waited=ref.waited + 1, missed_from=0), None)
+
+    problems = found.problems + verdict.problems(site.name)
+    if is_damaged or claim.run.was_mended:
+        problems.append(mend.problem(site.name))
+    summary = Summary(
+        site.name,
+        found.state,
+        urls=held.urls - steps.removed,
+        added=claim.run.added,
+        changed=claim.run.changed + steps.changed,
+        removed=claim.run.removed + steps.removed,
+        sitemaps=found.sitemaps,
+        seconds=claim.seconds,
+        problems=problems,
+    )
+    is_unfinished = bool(verdict.waiting) or found.is_unfinished or found.state is State.NO_SITEMAP
+    last = ending.of_sweep(lease.run, claim, summary, requests=held.tasks, is_unfinished=is_unfinished)
+    lease.close(last, found.sources, _garbage(held, dead_files, found.origins | {claim.home.base}, verdict))
+    ending.report(lease.run, summary)
+
+
+def _remove(refs: list[BatchRef], claim: Claim, held: Holdings, judge: Judge, steps: Steps) -> None:
+    blocked = removals.blocked_hosts(held.records) if refs else set()
+    for ref in refs:
+        batch, record = judge.load(ref), held.records.get(ref.sitemap, Record())
+        is_blocked = urls.host(ref.sitemap) in blocked
+        reasons = removals.reasons(claim.plan, claim.home, ref, batch, record, is_blocked=is_blocked)
+        steps.remove(ref.sitemap, batch, reasons, ref)
+
+
+def _garbage(held: Holdings, dead_files: set[str], live_origins: set[str], verdict: removals.Verdict) -> Garbage:
+    snapshots = [ref for record in held.records.values() for ref in record.batches]
+    remaining = {ref.name: ref for ref in [*snapshots, *verdict.waiting]}.values()
+    uses = Counter(ref.digest for ref in remaining)
+    return Garbage(
+        files=sorted(dead_files),
+        digests=sorted(held.digests - uses.keys()),
+        origins=sorted(held.robots_origins - live_origins),
+        reused=[digest for digest, count in uses.items() if count > 1],
+        entries=sum(ref.entries for ref in remaining),
+        doubted=verdict.is_doubted,
+    )

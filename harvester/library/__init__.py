@@ -1,0 +1,1 @@
+"""The public functions, their asyncio twins, and the client of a running fleet."""

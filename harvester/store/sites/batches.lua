@@ -1,0 +1,68 @@
+-- For scripts that change what a site holds.
+--
+-- A file's batch is in one of three states. Together, the first two say exactly what consumers have been told:
+--   listed     it is in its file's snapshot, and judged
+--   left       it is in no snapshot, but consumers still hold its entries. LEFT has its reference
+--   unjudged   it is in its file's snapshot, and may hold lastmods that are news. UNJUDGED has its reference
+-- Here a batch is {field, ref, digest, entries}: its name in those hashes, its reference as JSON, its name in BATCHES,
+-- and its length. The field `entries` of META is the sum of all their lengths.
+-- @include ../runs/run.lua
+-- @include ../events/publish.lua
+-- @site URLS BATCHES REUSED LEFT UNJUDGED
+local entries_gained = 0
+
+-- `events` is {op, sitemap, count, packed}.
+local function announce(events)
+  -- A batch of events is numbered with the time in microseconds, so the numbers keep rising even if the site is
+  -- removed and added again, or the server loses its last writes.
+  local sequence = whole(math.max(clock[1] * 1000000 + clock[2], (call('HGET', META, 'sequence') or 0) + 1))
+  call('HSET', META, 'sequence', sequence)
+  run[events.op] = run[events.op] + events.count
+  -- A removal always goes through the outbox, since the relay asks whether another site still holds the URL.
+  if CHANGES and events.op ~= 'removed' and call('EXISTS', OUTBOX) == 0 then
+    return publish(given.site, sequence, events.op, events.sitemap, events.count, ARGV[events.packed])
+  end
+  call('XADD', OUTBOX, sequence .. '-0', 'op', events.op, 'sitemap', events.sitemap, 'count', events.count,
+    'entries', ARGV[events.packed])
+  answer.has_events = true
+end
+
+-- Each URL ends with a zero byte, which Lua reads faster than JSON.
+local function split_urls(batch)
+  local urls = {struct.unpack(string.rep('s', batch.entries), ARGV[batch.urls])}
+  urls[#urls] = nil -- where the reading stopped
+  return urls
+end
+
+local function store(batch)
+  if call('HSETNX', BATCHES, batch.digest, ARGV[batch.packed]) == 0 then call('SADD', REUSED, batch.digest) end
+end
+
+-- A batch that another file may hold too stays until a sweep's end, which looks at all of them.
+local function free(batch)
+  if call('SISMEMBER', REUSED, batch.digest) == 0 then call('HDEL', BATCHES, batch.digest) end
+  entries_gained = entries_gained - batch.entries
+end
+
+local function put_in_left(batch)
+  entries_gained = entries_gained + batch.entries * call('HSET', LEFT, batch.field, batch.ref)
+end
+
+-- Changes a file's record, given the batches that `came` into its snapshot and those that `went` from it.
+local function swap_snapshot(file, change)
+  call('HSET', FILES, file, ARGV[change.record])
+  for _, batch in ipairs(change.came) do
+    if call('HDEL', LEFT, batch.field) == 0 then
+      call('HSET', UNJUDGED, batch.field, batch.ref)
+      entries_gained = entries_gained + batch.entries
+    end
+  end
+  for _, batch in ipairs(change.went) do
+    if call('HDEL', UNJUDGED, batch.field) == 1 then free(batch) else call('HSET', LEFT, batch.field, batch.ref) end
+  end
+end
+
+local function save_entry_count()
+  if entries_gained ~= 0 then call('HINCRBY', META, 'entries', entries_gained) end
+end
+
