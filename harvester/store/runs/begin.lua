@@ -136,7 +136,8 @@ function ops.join()
   for _, lease in pairs(run.leases) do
     if lease.holder == QUEUED then lease.expires = now end -- so that `advance` sees whether its job is in the queue
   end
-  update.is_new = true
+  -- With --store, the update that began the run may never have been carried over.
+  update.is_new, update.registers = true, run.kind == 'sweep' and not run.signature
   ops.advance()
 end
 

@@ -34,8 +34,8 @@ function ops.keep()
 end
 
 -- Takes `tasks`, and answers whether the run now `has_waiting` ones.
-function ops.add_tasks()
-  add_tasks(given.tasks)
+function ops.add_tasks(_, is_repeat)
+  if not is_repeat then add_tasks(given.tasks) end -- or those beyond --max-sitemaps would be counted twice
   answer.has_waiting = run.waiting > 0
 end
 

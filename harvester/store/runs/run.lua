@@ -5,7 +5,7 @@
 --   window                    how many tasks may be leased at a time
 --   held_until                until then, a few waiting tasks are kept for the worker that has the connection open
 --   deaths                    for each task, how many of its leases have expired in a worker's hands
--- run.py's `RunState` describes the rest.
+-- claim.py's `RunState` describes the rest.
 --
 -- Every operation takes the named arguments `site`, `run`, `lease` (milliseconds) and `stamp` (the time as RQ writes
 -- it). A worker adds its `token`, and its `task` and `step` if it has a lease. Every operation gives what `reply` does.
@@ -31,11 +31,13 @@ end
 
 -- Every write that a worker makes gets past this first. Its steps are numbered, because a failover can undo one. The
 -- next is then refused, and the task is done again. So is a write that follows a read from the old primary.
+-- Gives the lease, and whether this step has been done before.
 local function check_lease()
   local lease = is_this_run() and run.leases[given.task]
   if not lease or lease.holder ~= given.token or given.step > lease.step + 1 then error('LEASELOST') end
+  local is_repeat = given.step <= lease.step
   lease.step = math.max(lease.step, given.step)
-  return lease
+  return lease, is_repeat
 end
 
 -- The task that the caller holds. A call whose reply was lost is made again, and may have been given one.
@@ -124,7 +126,7 @@ local function add_tasks(tasks)
   end
 end
 
--- What a worker needs to do a task, in the order that run.py's `Claim` reads it. A worker that has just done another
+-- What a worker needs to do a task, in the order that claim.py's `Claim` reads it. A worker that has just done another
 -- task of the run has the robots.txt already.
 local function claim(task, state)
   local meta = call('HMGET', META, 'home', 'sources', 'schedule', 'sweep', 'doubted', 'plan')
