@@ -9,16 +9,14 @@ from statistics import median
 
 import ada_url
 import urllib3
-from harvester.store.runs.ledger import Ledger
 
 from benchmarks import store as servers
 from harvester.admin import operate
 from harvester.core.model import Code, Problem, State, Summary
 from harvester.crawl.roots import parse_root
 from harvester.store.connect import Store
-from harvester.store.runs import active
-from harvester.store.sites.contents import Ended
 from tests.rig.fleet import HARVESTER, environment, harvester, rows
+from tests.rig.runs import file_ended_run
 from tests.rig.web import Web, urlset
 
 MOST_MS, MOST_HELD_MS = 300, 20
@@ -45,9 +43,8 @@ def fill(store: Store, sites: list[str]) -> None:
     for at in range(0, len(sites), 10_000):
         operate.add(store, [(parse_root(root), {}) for root in sites[at : at + 10_000]])
     for site in sites[::50]:
-        active.activate(ledger := Ledger(store, site, "run"), 20)
         summary = Summary(site, State.FAILED, 0, 0, 0, 0, 0, 0, [Problem(site, Code.TIMEOUT, "")])
-        active.conclude(ledger, Ended("run", int(time.time() * 1000), summary), None)
+        file_ended_run(store, summary, int(time.time() * 1000))
 
 
 def addresses(sites: list[str], page: str) -> dict[str, str]:

@@ -17,7 +17,7 @@ from harvester.store.servers.install import server_binary
 
 SLOW_MS = 50
 
-_LEDGER_SUFFIXES = (":run", ":tasks", ":waiting", ":leased")
+_RUN_SUFFIXES = (":run", ":tasks", ":waiting")
 _SCRIPT_COMMANDS = ("eval", "evalsha", "fcall")
 
 
@@ -52,9 +52,9 @@ class Store:
         return Calls(sum(counts.get(name, 0) for name in _SCRIPT_COMMANDS), slow)
 
     def leftovers(self) -> list[str]:
-        """The job and ledger keys, none of which should outlive its run."""
+        """The keys of jobs and runs, none of which should outlive its run."""
         keys = set(self.client.scan_iter(count=5000))
-        return sorted(key for key in keys if key.startswith("rq:job:") or key.endswith(_LEDGER_SUFFIXES))
+        return sorted(key for key in keys if key.startswith("rq:job:") or key.endswith(_RUN_SUFFIXES))
 
 
 def binary() -> str:

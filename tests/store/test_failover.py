@@ -8,20 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harvester.store.runs.ledger import Lease
-from harvester.store.sites.writes import SiteWriter
 
 from harvester import InputError, StoreError
 from harvester.admin.remove import remove_site
-from harvester.core.errors import LeaseLostError
 from harvester.core.model import Reason
 from harvester.formats.batch import Batch
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.events import relay, stream
 from harvester.store.events.groups import Group, Place
+from harvester.store.runs.lease import Lease
+from harvester.store.runs.run import Run
 from harvester.store.servers import replicas
 from harvester.store.servers.server import Server
+from harvester.store.sites.steps import Steps
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, environment, harvester, rows
 from tests.rig.servers import Redis, Sentinel, until
@@ -117,25 +117,30 @@ def test_consumer_that_never_saw_the_replica_waits_for_it_too(new_fleet, web, mo
     assert fleet.redis.client.hget(keys.REPLICAS, fleet.redis.client.info()["master_replid"]) == "0"
 
 
-def test_process_with_connections_to_both_primaries_relays_nothing_from_the_old_one(new_fleet):
+def test_process_with_connections_to_both_primaries_relays_nothing_from_the_old_one(new_fleet, monkeypatch):
     fleet, site = new_fleet(store="redis"), "http://a.test"
     with replica_of(old := fleet.nodes[0]) as new:
         in_step(old)
         address = Address(old.port)
         store = Store(fleet.store.queue, Server.connect(address.url), fleet.store.at)
-        store.sites.multiplex()
-        writer = SiteWriter(Lease.seize(store, site)[0])
+        lease = Lease(Run(store, site, "removal"))
+        lease.seize()
         old.client.sadd(keys.site(site, "urls"), f"{site}/a", f"{site}/b")
 
         def withdraw(path):
-            writer.withdraw(site, Batch({"url": [site + path]}), [Reason.WITHDRAWN])
-            writer.relay()
+            with Steps(lease) as steps:
+                steps.remove(site, Batch({"url": [site + path]}), [Reason.WITHDRAWN])
 
         withdraw("/a")
         in_step(old)
         new.client.replicaof("NO", "ONE")
         address.port = new.port
-        store.sites.client.connection_pool.disconnect()
+
+        def relay_over_a_new_connection(*args):
+            store.sites.client.connection_pool.disconnect()
+            relay.relay(*args)
+
+        monkeypatch.setattr("harvester.store.runs.run.relay", relay_over_a_new_connection)
         withdraw("/b")
         assert [server.client.scard(keys.site(site, "urls")) for server in (old, new)] == [0, 1]
         assert fleet.redis.client.xlen(keys.CHANGES) == 1
@@ -216,16 +221,6 @@ def test_sent_events_are_kept_only_for_a_while(new_fleet, web, monkeypatch):
     assert (fleet.nodes[0].client.keys(), fleet.redis.client.exists(keys.RELAYED)) == ([keys.FORMAT], 0)
 
 
-def test_finish_that_has_lost_a_write_cannot_close(new_fleet):
-    fleet, site = new_fleet(), "http://a.test"
-    lease, _ = Lease.seize(fleet.store, site)
-    writer, batch = SiteWriter(lease), Batch({"url": [f"{site}/a"]})
-    writer.withdraw(site, batch, None)
-    fleet.store.sites.call("HDEL", keys.site(site, "run"), f"step {lease.token}")
-    with pytest.raises(LeaseLostError):
-        writer.withdraw(site, batch, None)
-
-
 @pytest.mark.parametrize("undone", ["the move", "the change too"])
 def test_failover_amid_a_relay_on_one_server_leaves_the_stream_equal_to_the_set(new_fleet, monkeypatch, undone):
     """The server goes back to an earlier state at the worst moment: when its reply to a relay's call has arrived."""
@@ -235,7 +230,7 @@ def test_failover_amid_a_relay_on_one_server_leaves_the_stream_equal_to_the_set(
     packed = Batch({"url": [f"{site}/a"]}).pack()
     client.save()
     for sequence in range(1, 21):
-        client.xadd(outbox, {"op": "added", "sitemap": "", "count": 1, "skip": "", "entries": packed}, f"{sequence}-0")
+        client.xadd(outbox, {"op": "added", "sitemap": "", "count": 1, "entries": packed}, f"{sequence}-0")
     if undone == "the move":
         client.save()
 

@@ -3,15 +3,13 @@
 import random
 
 import pytest
-from harvester.store.runs.ledger import Ledger
 
 from harvester.core.model import Code, Problem, RunKind, State, Summary
 from harvester.crawl.roots import parse_root
 from harvester.store import keys
-from harvester.store.runs import active
 from harvester.store.sites import listing, registry, search
-from harvester.store.sites.contents import Ended
 from harvester.store.sites.listing import Shelf
+from tests.rig.runs import file_ended_run
 
 
 @pytest.fixture
@@ -20,10 +18,8 @@ def store(new_fleet):
 
 
 def ran(store, site, *codes, state=State.PARTIAL, kind=RunKind.SWEEP):
-    ledger = Ledger(store, site, "run")
-    active.activate(ledger, 20)
     summary = Summary(site, state, 1, 0, 0, 0, 1, 0, [Problem(site, code, "") for code in codes], kind)
-    active.conclude(ledger, Ended("run", 1000, summary), None)
+    file_ended_run(store, summary, at_ms=1000)
 
 
 def found(store, text, **shelf):

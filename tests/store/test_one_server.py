@@ -1,24 +1,28 @@
-"""A ledger beside the queue enqueues and relays by itself, and a worker's calls overlap. Neither changes the result."""
+"""A site's script beside the queue enqueues and relays by itself. That does not change the result."""
 
+from contextlib import suppress
 from itertools import count
 
 import orjson
 import pytest
-from harvester.admin.driver import RedisDriver
-from harvester.store.runs.ledger import Lease, Ledger
-from harvester.store.sites.writes import SiteWriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvester.core.settings import Options
 from harvester.crawl.backoff import Rest
+from harvester.crawl.driver import Wait
 from harvester.crawl.limits import Limit
 from harvester.crawl.records import ROBOTS, Plan, Task
 from harvester.crawl.roots import parse_root
+from harvester.engine.driver import RedisDriver
+from harvester.engine.keeper import Keeper
 from harvester.formats.batch import Batch
 from harvester.store import counters, keys
 from harvester.store.connect import Store
 from harvester.store.runs import hosts, queue
+from harvester.store.runs.claim import Claim
+from harvester.store.runs.lease import Commit, Lease
+from harvester.store.runs.run import Run
 from harvester.store.sites import contents
 from tests.rig.servers import Redis
 
@@ -29,23 +33,23 @@ PAGES = st.lists(st.sampled_from("abcdefgh").map("http://a.test/{}".format), min
 @pytest.fixture(scope="module")
 def stores():
     with Redis() as one, Redis() as first, Redis() as second:
-        together = Store.connect(one.url)
-        together.multiplex()
-        yield together, Store.connect(first.url, second.url)
+        yield Store.connect(one.url), Store.connect(first.url, second.url)
 
 
 def played(store, site, files, most_urls):
     """Everything that a run leaves for others to see, after a task has kept some batches and named some children."""
-    ledger = Ledger(store, site, "run")
-    ledger.open(Plan(parse_root(site), Options(max_urls=most_urls)))
-    lease, parts, sent = Lease(ledger, ROBOTS), [], 0
-    assert lease.claim()
-    writer = SiteWriter(lease)
+    run = Run(store, site, "run")
+    run.open(Plan(parse_root(site), Options(max_urls=most_urls)))
+    lease, parts = Lease(run), []
+    lease.take(ROBOTS)
     for batches in files:
-        parts += writer.keep("file", (Batch({"url": pages}) for pages in batches), room=most_urls - sent)
-        sent += sum(map(len, batches))
-    lease.commit(tasks=[Task(f'{site}/"{number}') for number in range(len(files))])
-    writer.relay()
+        keeper = Keeper(lease, Claim.decode(site, lease.claim), resends_all=False)
+        kept = keeper.keep("file", (Batch({"url": pages}) for pages in batches))
+        if held_back := keeper.batch_for_commit(kept):
+            with suppress(Wait):  # there was room for only some of it
+                keeper.after_commit(lease.keep(held_back))
+        parts += kept
+    lease.commit(Commit(tasks=[Task(f'{site}/"{number}') for number in range(len(files))]))
     stream = [fields for _, fields in store.queue.call("XRANGE", keys.CHANGES, "-", "+")]
     store.queue.call("DEL", keys.CHANGES)
     return {
@@ -69,7 +73,7 @@ def test_one_server_comes_to_the_same_as_two(stores, files, most_urls):
     assert len(together["jobs"]) == 1 + min(2, len(files))
 
 
-def test_posted_call_is_made_again_if_its_connection_was_cut(stores):
+def test_call_is_made_again_if_its_connection_was_cut(stores):
     server = stores[0].queue
     server.patience = 5
     server.call("SADD", keys.site("cut", "urls"), "a")
@@ -82,9 +86,9 @@ def test_posted_call_is_made_again_if_its_connection_was_cut(stores):
 def test_pause_is_in_force_when_its_host_is_left_though_the_connection_was_cut(stores):
     server = stores[0].queue
     server.patience = 5
-    driver = RedisDriver(Lease(Ledger(stores[0], "http://paused.test", "run"), ROBOTS))
+    driver = RedisDriver(Lease(Run(stores[0], "http://paused.test", "run")))
     limits = [Limit("host:paused.test", 2)]
     assert driver.enter_host("http://paused.test", limits, 0) is None
     server.call("CLIENT", "KILL", "TYPE", "normal")
     driver.leave_host("http://paused.test", Rest(60), None)
-    assert hosts.Slot(Lease(driver.lease.ledger, "another"), "http://paused.test", limits).enter(0) > 50
+    assert hosts.Slot(Lease(driver.lease.run), "http://paused.test", limits, 0).enter() > 50

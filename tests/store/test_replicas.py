@@ -8,20 +8,20 @@ from types import SimpleNamespace
 
 import pytest
 import redis
-from harvester.admin.reconcile import reconcile
 from redis.crc import key_slot
 
 from harvester.core.errors import StoreDownError
+from harvester.engine.schedule import reconcile
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers import nodes, replicas, server
-from harvester.store.servers.script import Operation
+from harvester.store.servers.script import Program
 from harvester.store.servers.server import Server
 from tests.rig.servers import SLOTS, ClusterNode, Kvrocks, Redis, cluster, free_port, until
 from workers import jobs
 
 QUICK = "--repl-diskless-sync-delay", 0
-WRITE = Operation("return redis.call('SET', META, ARGV[1])", ["META"], [], keys.site("{}", ""))
+WRITE = Program("return redis.call('SET', META, ARGV[1])", ["META"], [], is_beside_queue=False)
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def short_waits(monkeypatch):
 
 
 def write(to, value, site="http://a.test"):
-    return to.replicated(*WRITE.head(site, False), value, script=WRITE)
+    return to.replicated(*WRITE.head(site), value, script=WRITE)
 
 
 def site_on(node_number):
@@ -103,7 +103,7 @@ def test_silent_replica_is_given_up_on_once_for_all_processes_until_it_catches_u
 
 def test_full_server_takes_a_note():
     with Redis("--maxmemory", 1) as full:
-        Server.connect(full.url).note(keys.REPLICAS, {"primary": 1})
+        Server.connect(full.url).even_if_full("HSET", keys.REPLICAS, "primary", 1)
         assert full.client.hgetall(keys.REPLICAS) == {"primary": "1"}
 
 
@@ -112,7 +112,7 @@ def test_stock_worker_waits_for_replicas(monkeypatch):
         job = SimpleNamespace(connection=redis.Redis.from_url(primary.url))  # as `rq worker` makes it
         monkeypatch.setattr(jobs.rq, "get_current_job", lambda: job)
         monkeypatch.setattr(jobs, "_store", None)
-        assert_write_waits_for(replica, jobs._workers_store().sites)
+        assert_write_waits_for(replica, jobs._stock_workers_store().sites)
 
 
 @contextmanager

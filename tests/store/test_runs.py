@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from unittest.mock import patch
 
@@ -24,7 +25,8 @@ from harvester.inputs import overrides
 from harvester.snapshots.stored import BatchRef
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.runs import dispatch, hosts, queue, run
+from harvester.store.runs import brakes, dispatch, hosts, queue, run
+from harvester.store.runs import lease as lease_module
 from harvester.store.runs.claim import RunState
 from harvester.store.runs.lease import Commit, Ending, Lease
 from harvester.store.runs.run import Run
@@ -40,6 +42,7 @@ PLAN = Plan(parse_root(SITE), Options())
 BATCH = Batch({"url": [f"{SITE}/a"]})
 KEPT = steps.to_keep(*BatchRef.of(SITE, BATCH), steps.joined_urls(BATCH))
 CHILDREN = [Task(f"{SITE}/{name}.xml") for name in "ab"]
+RUN_SCRIPTS = run.BEGIN, lease_module._COMMIT, lease_module._SETTLE
 ENDING = Ending(failure(SITE, Code.CRASHED, ""), {})
 
 
@@ -136,7 +139,7 @@ def death_at(number):
 
     def dying(store, script, *args, alive=Store.run, **options):
         reply = alive(store, script, *args, **options)
-        if "RUN" in script.site_keys and next(calls) == number:
+        if script in RUN_SCRIPTS and next(calls) == number:
             deaths.append(args[1])
             raise KilledError
         return reply
@@ -161,7 +164,7 @@ def full(fleet):
 
 
 def live_through_changes(fleet, web):
-    """A first sweep, a quiet visit, a visit that finds changes, and a sweep that removes. Checks all that they leave."""
+    """A first sweep, a quiet visit, a visit that finds changes, and a sweep that removes. Checks what they leave."""
     site = web.site().shards(one=urlset("/a 2026-01-01", "/gone"), two=urlset("/b"))
     add(fleet.store, [(parse_root(site.root), overrides.parse({"every": "auto", "min_every": 3600}))])
     work_until_idle(fleet)
@@ -175,7 +178,10 @@ def live_through_changes(fleet, web):
     registry.make_due(fleet.store, [site.root])
     work_until_idle(fleet)
 
-    events = [(event["op"], event["url"].removeprefix(site.root)) for event in Events(fleet, "g", site).read()]
+    events = [
+        (event["op"], event["url"].removeprefix(site.root))
+        for event in Events(fleet, site.root.removeprefix("http://"), site).read()
+    ]
     added = [("added", path) for path in ("/a", "/b", "/gone", "/new")]
     assert sorted(events) == [*added, ("changed", "/a"), ("removed", "/gone")]
     assert fleet.pages(site) == ["/a", "/b", "/new"]
@@ -185,11 +191,11 @@ def live_through_changes(fleet, web):
     return site
 
 
-@pytest.mark.parametrize("op", ["start", "open", "claim", "keep", "commit", "holdings", "steps", "close", "advance"])
+@pytest.mark.parametrize("op", ["start", "open", "claim", "keep", "commit", "holdings", "steps", "close"])
 def test_lost_replies_lose_and_repeat_nothing(fleet, web, short_leases, op):
     with lost_replies(op, "apply") as repeated, patch("harvester.engine.driver._MOST_IN_A_ROW", 2):
         site = live_through_changes(fleet, web)
-    assert op in repeated or op == "advance"
+    assert op in repeated
     sweeps = [one.summary for one in contents.history(fleet.store, site.root) if one.summary.kind == "sweep"]
     assert [(one.added, one.removed) for one in sweeps] == [(0, 1), (3, 0)]
 
@@ -361,10 +367,10 @@ def test_full_server_refuses_new_runs_and_batches_but_lets_a_run_end(fleet):
         lease.close(ENDING)
     assert [key for key in fleet.all_keys() if "b.test" in key] == fleet.leftovers() == []
 
-    for write in (lambda: lease.keep(KEPT), lambda: lease.commit(Commit(), batch=KEPT)):
+    for write in (partial(Lease.keep, batch=KEPT), partial(Lease.commit, commit=Commit(), batch=KEPT)):
         lease = reading(fleet)
         with full(fleet), pytest.raises(StoreFullError):
-            write()
+            write(lease)
         lease.run.stop()
     assert (contents.progress(fleet.store, SITE).urls, ops(fleet)) == (0, [])
 
@@ -373,16 +379,16 @@ def test_full_server_refuses_new_runs_and_batches_but_lets_a_run_end(fleet):
 @pytest.mark.parametrize("when", ["due", "in the queue"])
 def test_pause_holds_a_run_back_until_it_is_lifted(fleet, web, short_leases, whole_fleet, when):
     site = web.site({"/sitemap.xml": urlset("/a")})
-    which = ["--all"] if whole_fleet else [site.root]
+    paused = brakes.FLEET if whole_fleet else site.root
     add(fleet.store, [(parse_root(site.root), {})])
     if when == "in the queue":
         tick(fleet.store)
-    assert fleet.command("pause", *which).returncode == 0
+    brakes.pause(fleet.store, paused)
     for _ in range(3):
         tick(fleet.store)
         do_jobs(fleet)
         time.sleep(0.06)
     assert site.asked == []
-    assert fleet.command("resume", *which).returncode == 0
+    brakes.resume(fleet.store, paused)
     work_until_idle(fleet)
     assert (fleet.pages(site), len(list(contents.history(fleet.store, site.root)))) == (["/a"], 1)

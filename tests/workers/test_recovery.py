@@ -7,16 +7,16 @@ from unittest.mock import patch
 
 import psutil
 import pytest
-from harvester.admin.step import perform
-from harvester.store.runs.ledger import Ledger
-from harvester.store.sites.writes import SiteWriter
 
 from benchmarks import chaos
-from harvester.admin import begin
 from harvester.core.settings import Options
-from harvester.crawl.records import FINISH, ROBOTS, Plan
+from harvester.crawl.records import Plan
 from harvester.crawl.roots import parse_root
+from harvester.engine import begin
+from harvester.engine.work import work
 from harvester.store.runs import queue, workers
+from harvester.store.runs.lease import Lease
+from harvester.store.runs.run import Run
 from harvester.store.sites import contents
 from harvester.web.transport import Transport
 from tests.rig.events import Events
@@ -50,7 +50,7 @@ def test_frozen_worker_loses_its_task_and_its_late_work_is_harmless(new_fleet, w
 
 
 def test_slow_download_keeps_its_lease(new_fleet, web):
-    fleet, site = new_fleet(HARVESTER_LEASE_SECONDS="2"), web.site({"/sitemap.xml": Reply(urlset("/a"), delay=5)})
+    fleet, site = new_fleet(**SHORT_LEASE), web.site({"/sitemap.xml": Reply(urlset("/a"), delay=3.5)})
     fleet.worker()
     fleet.standing("add", site.root)
     assert (summary(fleet, site).urls, site.asked.count("/sitemap.xml")) == (1, 1)
@@ -135,34 +135,34 @@ def test_parse_does_not_wait_behind_another_that_waits_for_redis(new_fleet, web)
     fleet, go = new_fleet(), threading.Event()
     big = urlset(*(f"/{page}" for page in range(20_000)))
     stuck, other = web.site().shards(a=big), web.site().shards(a=big)
-    post = SiteWriter._post
 
-    def slow_for_one(writer, op, *args):
-        if op == "keep" and writer._site == stuck.root:
+    def slow_for_one(lease, batch, keep=Lease.keep):
+        if lease.run.site == stuck.root:
             stuck.is_waiting = True
             go.wait(60)
-        return post(writer, op, *args)
+        return keep(lease, batch)
 
     with (
         patch.dict(os.environ, fleet.env),
-        patch.object(SiteWriter, "_post", slow_for_one),
+        patch.object(Lease, "keep", slow_for_one),
         ThreadPoolExecutor() as pool,
     ):
 
         def work_until(condition):
-            def work():
+            def take_jobs():
                 for job in map(queue.decode, queue.take(fleet.store, 10)):
-                    key = {"workers.jobs.discover": [ROBOTS], "workers.jobs.finish": [FINISH]}.get(job.function, [])
-                    site, run, key = job.args + key
-                    pool.submit(perform, Ledger(fleet.store, site, run), key, Transport())
+                    site, run, task = job.args
+                    lease = Lease(Run(fleet.store, site, run))
+                    lease.take(task)
+                    pool.submit(work, lease, Transport(), lambda: True)
                 return condition()
 
-            return until(work, 30)
+            return until(take_jobs, 30)
 
         try:
-            begin.start(fleet.store, Plan(parse_root(stuck.root), Options()))
+            begin.sweep(fleet.store, Plan(parse_root(stuck.root), Options()))
             work_until(lambda: hasattr(stuck, "is_waiting"))
-            begin.start(fleet.store, Plan(parse_root(other.root), Options()))
+            begin.sweep(fleet.store, Plan(parse_root(other.root), Options()))
             assert work_until(lambda: next(contents.history(fleet.store, other.root), None)).summary.urls == 20_000
         finally:
             go.set()

@@ -6,10 +6,10 @@ import pytest
 import redis
 import rq
 
-from harvester.admin import begin
 from harvester.core.settings import Options
-from harvester.crawl.records import Plan
+from harvester.crawl.records import ROBOTS, Plan
 from harvester.crawl.roots import parse_root
+from harvester.engine import begin
 from tests.rig.servers import until
 from tests.rig.web import in_turn, urlset
 
@@ -35,13 +35,24 @@ def test_stock_worker_comes_to_the_same_result(fleet, new_fleet, web, tmp_path, 
     until(lambda: not stock.leftovers())
 
 
+def test_stock_worker_does_a_standing_sites_sweeps_and_visits(new_fleet, web, tmp_path):
+    stock, site = new_fleet(), web.site().shards(a=urlset("/a 2026-01-01"))
+    stock.spawn(*documented_line(stock.redis.url), cwd=tmp_path)
+    assert stock.paced(site).added == 1
+    site.shards(a=urlset("/a 2026-02-02", "/b"))
+    visit = stock.paced(site, "/a.xml")
+    assert (visit.kind, visit.added, visit.changed) == ("visit", 1, 1)
+    until(lambda: not stock.leftovers())
+
+
 def test_rq_itself_can_read_the_jobs_and_show_the_workers(new_fleet, web):
     fleet, site = new_fleet(), web.site()
-    run = begin.start(fleet.store, Plan(parse_root(site.root), Options())).run
+    run = begin.sweep(fleet.store, Plan(parse_root(site.root), Options())).id
     connection = redis.Redis.from_url(fleet.redis.url)
     (queue,) = rq.Queue.all(connection, serializer="json")
     (job,) = queue.jobs
-    assert (job.func_name, list(job.args), job.get_status()) == ("workers.jobs.discover", [site.root, run], "queued")
+    assert (job.func_name, list(job.args)) == ("workers.jobs.read", [site.root, run, ROBOTS])
+    assert job.get_status() == "queued"
     process = fleet.worker()
     (worker,) = until(lambda: rq.Worker.all(queue=queue))
     assert worker.get_state() in ("idle", "busy")
