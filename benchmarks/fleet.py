@@ -8,8 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from harvester.admin.schedule import tick
-
+from harvester.engine.schedule import tick
 from harvester.store.status import overview
 from tests.rig.fleet import HARVESTER, Fleet
 from tests.rig.servers import until
@@ -105,7 +104,7 @@ def million(web: Web) -> str:
             ticks = statistics.median(_seconds(lambda: tick(fleet.store)) for _ in range(3))
             lines.append(
                 f"{count:,} roots: add {adding:.1f} s, {each:.0f} bytes each; status {status:.2f} s; "
-                f"a tick that starts 50 runs {ticks * 1000:.0f} ms"
+                f"a tick that starts 100 runs {ticks * 1000:.0f} ms"
             )
     return "\n".join(lines)
 

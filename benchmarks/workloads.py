@@ -129,4 +129,4 @@ def _many(plan: Plan, results: Results) -> None:
     short, long = (results.median(name, HARVESTER).wall for name in webs)
     listed = "".join(f" `{key}`" for key in sorted(left)[:20]) + (" and more" if len(left) > 20 else "")
     results.notes.append(f"many: ten times the sites take {long / short:.1f} times as long.")
-    results.notes.append(f"many: {len(left):,} job or ledger keys were left.{listed}")
+    results.notes.append(f"many: {len(left):,} job or run keys were left.{listed}")

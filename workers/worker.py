@@ -52,6 +52,8 @@ class ThreadedWorker(rq.SimpleWorker):
     def serve(self, should_stop: Callable[[], bool]) -> None:
         """Run jobs until `should_stop`, which is asked many times a second."""
         jobs.use(self._store, may_go_on=lambda: not self._stopping)
+        for server in self._store.servers.values():
+            server.multiplex()
         for chore in (self._take_jobs, self._reconcile, self._beat):
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True).start()
         while not (self._stopping or should_stop()):

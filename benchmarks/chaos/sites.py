@@ -1,6 +1,7 @@
 """Sites that change all the time, and know which events that should make."""
 
 import itertools
+import json
 import random
 import threading
 import time
@@ -61,7 +62,8 @@ class ChangingSite:
 
     def _answer(self, request: Request) -> Reply | int:
         with self._lock:
-            run = (self._fleet.store.sites.call("HGET", keys.site(self.site.root, "run"), "id") or b"").decode()
+            state = self._fleet.store.sites.call("HGET", keys.site(self.site.root, "run"), "state")
+            run = json.loads(state)["id"] if state else ""
             if run and run not in self._edition_of_run:
                 last = next(contents.history(self._fleet.store, self.site.root), None)
                 self.problems += [problem.code.value for problem in last.summary.problems] if last else []

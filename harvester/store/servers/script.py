@@ -31,10 +31,10 @@ class Program:
         passed = {"NOTHING": keys.site("{}", "nothing") if site_keys else "harvester:nothing"}
         passed |= {name: keys.site("{}", name.lower()) for name in site_keys}
         passed |= {name: key for name, key in fleet.items() if "{}" in key}
-        header = [f"local {', '.join(passed)} = unpack(KEYS)"]
+        # A literal costs Lua less than a variable that every function closes over.
         for name in fleet.keys() - passed.keys():
-            header.append(f"local {name} = '{fleet[name]}'" if is_beside_queue else f"local {name}")
-        self.source = "\n".join([*sorted(header), code]).encode()
+            code = re.sub(rf"\b{name}\b", f"'{fleet[name]}'" if is_beside_queue else "nil", code)
+        self.source = f"local {', '.join(passed)} = unpack(KEYS)\n{code}".encode()
         self.digest = hashlib.sha1(self.source, usedforsecurity=False).hexdigest()
         self._patterns = list(passed.values())
         self.head = lru_cache(maxsize=1024)(self._head)

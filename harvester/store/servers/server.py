@@ -21,6 +21,7 @@ from harvester.core.errors import (
 )
 from harvester.store import keys
 from harvester.store.servers import clients
+from harvester.store.servers.multiplex import Multiplexer, is_demoted
 from harvester.store.servers.replicas import WAIT_MILLISECONDS, Replicas
 from harvester.store.servers.script import Program
 
@@ -53,6 +54,7 @@ class Server:
         self.nodes_listed_at = float("-inf")
         """When `cluster_nodes` was last called, by the monotonic clock."""
         self._complained = 0.0
+        self._multiplexer: Multiplexer | None = None
         self._replicas_needed: dict[str, int] = {}
         """By cluster node, or under "": how many replicas the last replicated call needed, and the next waits for."""
 
@@ -122,6 +124,11 @@ class Server:
     def is_kvrocks(self) -> bool:
         return "kvrocks_version" in self.info
 
+    def multiplex(self) -> None:
+        """For a process with many threads, which will not fork."""
+        if isinstance(self.client, redis.Redis) and not self._multiplexer:
+            self._multiplexer = Multiplexer(self.client.connection_pool)
+
     def call(self, *args: Arg, script: Program | None = None, then: Sequence[Command] = ()) -> Any:
         """`script` is the one that an EVALSHA names.
 
@@ -132,6 +139,8 @@ class Server:
             try:
                 if then or (script and self.is_kvrocks):
                     return self._together(args, then)
+                if script and self._multiplexer:
+                    return self._multiplexer.call(args)
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 assert script
@@ -139,7 +148,7 @@ class Server:
                 continue
             except (exceptions.RedisError, exceptions.RedisClusterException) as error:
                 trouble = self._translated(error)
-                if _is_demoted(error) and isinstance(self.client, redis.Redis):
+                if is_demoted(error) and isinstance(self.client, redis.Redis):
                     self.client.connection_pool.disconnect(inuse_connections=False)
             waited = time.monotonic() - began
             down, full = isinstance(trouble, StoreDownError), isinstance(trouble, StoreFullError)
@@ -253,14 +262,8 @@ class Server:
         if (
             is_passing
             or is_slot_moving
-            or _is_demoted(error)
+            or is_demoted(error)
             or re.search("^BUSY |NOREPLICAS|WAIT cannot be used", text)
         ):
             return StoreDownError(f"cannot reach Redis at {self.name}: {text}")
         return StoreError(f"Redis at {self.name} answered with an error: {text}")
-
-
-def _is_demoted(error: Exception) -> bool:
-    """Whether the connection's server has become a replica. A new connection may find the primary."""
-    is_read_only = isinstance(error, exceptions.ReadOnlyError | exceptions.MasterDownError)
-    return is_read_only or bool(re.search("READONLY|^UNBLOCKED", str(error)))
