@@ -16,7 +16,7 @@ from harvester.crawl.driver import Step
 from harvester.crawl.records import Task
 from harvester.formats.hosts import HostMap
 from harvester.formats.notes import Notes
-from harvester.local.run import Run
+from harvester.local.run import LocalRun
 from harvester.local.threads import Halt, Threads
 from harvester.web.fetch import FetchError, Response
 
@@ -61,7 +61,7 @@ class CheckedPage:
 
 
 def check_pages(
-    run: Run, pages: Iterable[tuple[Listing, bool]], tick: Callable[[], None]
+    run: LocalRun, pages: Iterable[tuple[Listing, bool]], tick: Callable[[], None]
 ) -> Generator[CheckedPage, None, None]:
     """Each page in its turn, once its request has ended. Those that are not marked pass through with no request."""
     halt = Halt()

@@ -15,17 +15,17 @@ from harvester.crawl.records import Home, Plan, Record
 from harvester.crawl.scope import Pages
 from harvester.formats import urls
 from harvester.formats.batch import Batch
-from harvester.local.run import Read, Run
+from harvester.local.run import LocalRun, Read
 
 Judge = Callable[[list[str]], Iterable[placement.Misplaced]]
 
 _CLOCKS_DIFFER = 24 * 3600  # a date with no zone is read as UTC, and may be of the far east
 
 
-def audit_site(plan: Plan, db: AuditDatabase, tick: Callable[[], None]) -> Run:
+def audit_site(plan: Plan, db: AuditDatabase, tick: Callable[[], None]) -> LocalRun:
     """Every page is kept, so that those which a harvest would drop for their place can be reported."""
     unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY))
-    run = Run(unscoped, max(2, min(plan.options.per_host, 8)), document=NumberedDocument)
+    run = LocalRun(unscoped, max(2, min(plan.options.per_host, 8)), document=NumberedDocument)
     child_lines: dict[str, dict[str, int]] = {}
     names: dict[str, list[str]] = {}  # by address: redirects can lead several to one file
     with closing(run.reads()) as reads:
@@ -134,7 +134,7 @@ def _foreign_children(records: dict[str, Record], lines: dict[str, dict[str, int
                 yield Finding(parent, AuditCode.OUTSIDE_HOST, message, line or None, child)
 
 
-def _judge(plan: Plan, run: Run, read: Read) -> Judge:
+def _judge(plan: Plan, run: LocalRun, read: Read) -> Judge:
     options, home, address = plan.options, run.home, read.record.address or read.task.key
     folders = Pages.of(plan.site.name, home, read.task.key, address, options).folders
     if read.record.kind in ("rss", "atom"):  # the rule of folders is the sitemap formats' own

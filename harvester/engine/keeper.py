@@ -12,7 +12,7 @@ from harvester.store import counters
 from harvester.store.events import shared
 from harvester.store.runs.claim import Claim
 from harvester.store.runs.lease import Lease, Named
-from harvester.store.runs.run import Answer
+from harvester.store.runs.run import ScriptAnswer
 from harvester.store.sites import contents, steps
 
 
@@ -67,7 +67,7 @@ class Keeper:
         ref, packed, batch = self._held_back
         return steps.to_keep(ref, packed, steps.joined_urls(batch))
 
-    def after_commit(self, answer: Answer) -> None:
+    def after_commit(self, answer: ScriptAnswer) -> None:
         """If the commit has refused the batch, add its new URLs, so that the commit can be made again without it."""
         if self._held_back:
             ref, packed, _ = self._held_back
@@ -80,7 +80,7 @@ class Keeper:
     def _send_part(self, sitemap: str, part: Batch) -> list[BatchRef]:
         return self._send(*BatchRef.of(sitemap, part), steps.joined_urls(part)) if part else []
 
-    def _follow_up(self, ref: BatchRef, packed: bytes, answer: Answer) -> list[BatchRef]:
+    def _follow_up(self, ref: BatchRef, packed: bytes, answer: ScriptAnswer) -> list[BatchRef]:
         """Do what commit.lua's `keep` has left to its caller. Gives the batch, or as much as there is room for."""
         self.added += answer.added
         if answer.added and not self._is_first_run:

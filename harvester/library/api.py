@@ -24,7 +24,7 @@ from harvester.formats.notes import Notes, UnreadableError, quoted
 from harvester.formats.since import Since, When
 from harvester.formats.urls import normalize
 from harvester.inputs.keywords import OptionKeywords, flags_as_keywords, options_of, seconds_of, site_of
-from harvester.local.run import Read, Run
+from harvester.local.run import LocalRun, Read
 
 if TYPE_CHECKING:
     import pyarrow
@@ -151,7 +151,7 @@ class LibraryCall:
         if (session := keywords.get("session")) is not None:
             send, options = imported("harvester.web.session").adopt(session, options)
         self._keywords, self._since = keywords, Since.of("since", keywords.get("since"))
-        self._new_run = partial(Run, Plan.of(site, options), parallelism, deadline, send)
+        self._new_run = partial(LocalRun, Plan.of(site, options), parallelism, deadline, send)
 
     def batches(self) -> Generator[tuple[str, Batch], None, None]:
         run, reads = self.begin()
@@ -160,7 +160,7 @@ class LibraryCall:
                 yield from self.take(read)
         self.end(run, callers=2)
 
-    def begin(self) -> tuple[Run, Generator[Read, None, None]]:
+    def begin(self) -> tuple[LocalRun, Generator[Read, None, None]]:
         run = self._new_run()
         return run, _reads(run)
 
@@ -175,7 +175,7 @@ class LibraryCall:
             if os.getpid() != process:  # its threads are gone, and its files are the parent's
                 raise HarvesterError("an iterator that was begun before a fork cannot go on in the child")
 
-    def end(self, run: Run, *, callers: int) -> None:
+    def end(self, run: LocalRun, *, callers: int) -> None:
         site, found, keywords = run.plan.site.name, run.survey(), self._keywords
         problems = list(map(_in_keywords, found.problems))
         if found.state is State.NO_SITEMAP:
@@ -191,7 +191,7 @@ def _in_keywords(problem: Problem) -> Problem:
     return replace(problem, message=flags_as_keywords(problem.message))
 
 
-def _reads(run: Run) -> Generator[Read, None, None]:
+def _reads(run: LocalRun) -> Generator[Read, None, None]:
     with spooling():  # not round the callbacks, whose errors are their own
         yield from run.reads()
 

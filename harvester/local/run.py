@@ -39,7 +39,7 @@ class Read:
 
 
 @dataclass
-class Run:
+class LocalRun:
     plan: Plan
     parallelism: int
     deadline: float | None = None

@@ -33,7 +33,7 @@ from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site, parse_root
 from harvester.formats import parquet, urls
 from harvester.formats.notes import quoted
-from harvester.local.run import Run
+from harvester.local.run import LocalRun
 
 _SHOWN_OF_A_CODE = 20
 _ROWS_OF_A_TABLE = 1000
@@ -84,7 +84,7 @@ def check(
         else:
             with opened(Path(target)) as body:
                 FolderAudit(options, db, progress.reading).audit(body, Path(target), address)
-            run = Run(Plan.of(parse_root(address) if address else _NOWHERE, options), 1)
+            run = LocalRun(Plan.of(parse_root(address) if address else _NOWHERE, options), 1)
         db.compare()
         table = start_table()
         if pages or sample or table:
@@ -179,7 +179,7 @@ class _AuditProgress:
 
 
 def _check_pages(
-    run: Run, db: AuditDatabase, sample: int | None, table: RowWriter | None, progress: _AuditProgress
+    run: LocalRun, db: AuditDatabase, sample: int | None, table: RowWriter | None, progress: _AuditProgress
 ) -> None:
     """Request a sample of the pages, or all for None, and write each page's row."""
     db.index_findings()

@@ -26,7 +26,7 @@ from harvester.crawl import scope
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
 from harvester.formats.batch import Batch
-from harvester.local.run import Run
+from harvester.local.run import LocalRun
 from harvester.store.connect import Store
 from harvester.store.sites import contents, listing
 
@@ -92,7 +92,8 @@ def _stored(site: Site, options: Options, store: Store | None, profiler: Profile
 
 
 def _live(site: Site, options: Options, profiler: Profiler) -> Subject:
-    name, run = site.starts[0] if site.starts else site.name, Run(Plan.of(site, options), min(options.per_host, 8) + 1)
+    name = site.starts[0] if site.starts else site.name
+    run = LocalRun(Plan.of(site, options), min(options.per_host, 8) + 1)
     if sys.stderr.isatty():
         say(f"Reading {name}")
 

@@ -13,7 +13,7 @@ from harvester.crawl.records import SETTLE, Home, Plan, RobotsCopy, Sources, Tas
 from harvester.crawl.visits import LastSweep
 from harvester.store import codec, counters
 from harvester.store.events.relay import relay_for_good
-from harvester.store.runs.run import BEGIN, Answer, Busy, Run, Scheduling, encoded_tasks, opening
+from harvester.store.runs.run import BEGIN, Busy, Run, Scheduling, ScriptAnswer, encoded_tasks, opening
 from harvester.store.servers.script import Script
 from harvester.store.sites.holdings import Holdings
 from harvester.store.sites.listing import codes_of
@@ -91,7 +91,7 @@ class Lease:
     def take(self, task: str) -> None:
         self._take(BEGIN, "claim", wanted=task)
 
-    def seize(self) -> Answer:
+    def seize(self) -> ScriptAnswer:
         """Take the site for a removal. The answer is `busy` while another removal has it."""
         answer = self._take(BEGIN, "seize")
         self.task = None if answer.busy else SETTLE
@@ -108,7 +108,7 @@ class Lease:
             finally:
                 self._turn.release()
 
-    def keep(self, batch: Named) -> Answer:
+    def keep(self, batch: Named) -> ScriptAnswer:
         return self._write(_COMMIT, "keep", batch=batch)[0]
 
     def claim_robots(self) -> bool:
@@ -137,7 +137,7 @@ class Lease:
         robots: Mapping[str, RobotsCopy] | None = None,
         slots: Named | None = None,
         takes_next: bool = False,
-    ) -> Answer:
+    ) -> ScriptAnswer:
         """End the task, and perhaps be given the next. If the answer has `known`, the batch was refused instead."""
         tasks = commit.tasks
         while len(tasks) > _TASKS_AT_ONCE:
@@ -186,12 +186,12 @@ class Lease:
         self._write(_SETTLE, "drop_site", replicated=True)
         relay_for_good(self.run.store, self.run.site)
 
-    def _write(self, script: Script, op: str, **given: Any) -> tuple[Answer, list[Any]]:
+    def _write(self, script: Script, op: str, **given: Any) -> tuple[ScriptAnswer, list[Any]]:
         with self._turn:
             self._step += 1
             return self.run.call(script, op, token=self.token, task=self.task, step=self._step, **given)
 
-    def _take(self, script: Script, op: str, **given: Any) -> Answer:
+    def _take(self, script: Script, op: str, **given: Any) -> ScriptAnswer:
         """For an operation that ends the task that is held, if any, and may give another."""
         with self._turn:
             answer, rest = self._write(script, op, **given)

@@ -46,7 +46,7 @@ class Applied(msgspec.Struct):
     has_slots: bool = False
 
 
-class Answer(msgspec.Struct):
+class ScriptAnswer(msgspec.Struct):
     """Each operation of the scripts says which of these it sets."""
 
     update: str = ""
@@ -108,11 +108,13 @@ class Run:
         state = self.store.sites.call("HGET", keys.site(self.site, "run"), "state")
         return bool(state) and orjson.loads(state)["id"] == self.id
 
-    def call(self, script: Script, op: str, *, replicated: bool = False, **given: object) -> tuple[Answer, list[Any]]:
+    def call(
+        self, script: Script, op: str, *, replicated: bool = False, **given: object
+    ) -> tuple[ScriptAnswer, list[Any]]:
         """Run an operation, and do what it leaves to its caller. Gives its answer and the rest of its reply."""
         arguments = named(site=self.site, run=self.id, lease=LEASE_MS, stamp=queue.stamp(), **given)
         encoded, *rest = self.store.run(script, self.site, op, *arguments, replicated=replicated)
-        answer = codec.decode(Answer, encoded)
+        answer = codec.decode(ScriptAnswer, encoded)
         # A run stays active until its last events are in the stream, so that someone will see to them.
         if answer.has_events:
             relay(self.store, self.site)
