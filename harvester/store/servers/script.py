@@ -32,8 +32,8 @@ class Program:
         passed |= {name: keys.site("{}", name.lower()) for name in site_keys}
         passed |= {name: key for name, key in fleet.items() if "{}" in key}
         # A literal costs Lua less than a variable that every function closes over.
-        for name in fleet.keys() - passed.keys():
-            code = re.sub(rf"\b{name}\b", f"'{fleet[name]}'" if is_beside_queue else "nil", code)
+        literals = {name: f"'{fleet[name]}'" if is_beside_queue else "nil" for name in fleet.keys() - passed.keys()}
+        code = re.sub("[A-Z][A-Z_]+", lambda word: literals.get(word[0], word[0]), code)
         self.source = f"local {', '.join(passed)} = unpack(KEYS)\n{code}".encode()
         self.digest = hashlib.sha1(self.source, usedforsecurity=False).hexdigest()
         self._patterns = list(passed.values())
