@@ -53,7 +53,15 @@ def test_misread_sites_are_read_afresh_once(new_fleet, web):
         assert {summary.state for summary in fleet.harvest_all(sites.values())} == {"complete"}
         events = rows(fleet.command("changes", "--group", "reader").stdout)
         assert sorted((event["op"], event["url"]) for event in events) == difference
-        assert {request.status for site in sites.values() for request in site.requests} == {status, 404}
+        for site in sites.values():
+            removes = any(op == "removed" and url.startswith(site.root) for op, url in difference)
+            passes = []
+            for request in site.requests:
+                if request.url.endswith("/robots.txt"):
+                    passes.append(set())
+                elif request.status != 404:
+                    passes[-1].add(request.status)
+            assert passes == ([{status}, {304}] if removes else [{status}]), "only a removal needs a second pass"
     assert [entry["lastmod"] for entry in fleet.entries(sites["dated"])].count("2026-05-08T20:53:11Z") == 1
 
 

@@ -1,17 +1,23 @@
 """A store or a backup that a release wrote opens whole. `record.py` made them, and recorded that release's answers."""
 
 import base64
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import count, pairwise
+from unittest.mock import patch
 
+import orjson
 import pytest
 
 from harvester import StoreError
+from harvester.admin import describe
+from harvester.cli.terminal import json_line
 from harvester.core.masking import all_masked
 from harvester.store import keys, migrations
 from harvester.store.connect import Store
 from harvester.store.migrations import to_3
+from harvester.store.servers.server import Server
+from harvester.store.sites import registry
 from tests.rig.events import Events, applied
 from tests.rig.fleet import HARVESTER, rows
 from tests.rig.servers import until
@@ -19,10 +25,11 @@ from tests.rig.web import urlset
 from tests.upgrade.dump import fixture, load
 from tests.upgrade.sites import BULK, FORMATS, NOW, REST, SECOND, root, second_sites, serve
 
-RELEASES = {commit: fixture(commit) for commit in FORMATS}
+RELEASES = {commit: fixture(commit) | {"commit": commit} for commit in FORMATS}
 LATEST = RELEASES["431ba89"]
 LEASES_OVER = 120  # seconds after the dump
 HOUR = 3600
+WRITES = {"HSET", "HDEL", "SADD", "ZADD", "RPUSH", "XADD", "XDEL", "RENAME", "DEL", "UNLINK"}
 
 ENDS_OF_RUNS = [
     ("finishing", "changed", "/redated"),
@@ -40,6 +47,20 @@ ENDS_OF_RUNS = [
 
 LEFT_BY_VISITS = [("visited", "changed", "/back"), ("visited", "changed", "/moved"), ("visited", "removed", "/gone")]
 """What the visits of format 2 have seen, and left for a sweep to announce."""
+
+UNANNOUNCED = {
+    "9f75b89": {root("second-run") + "/redated": "/read.xml"},
+    "431ba89": {
+        root("second-run") + "/redated": "/read.xml",
+        root("finishing") + "/redated": "/sitemap.xml",
+        root("visited") + "/moved": "/one.xml",
+    },
+}
+"""The pages whose new lastmod each release had read, and showed, but had not announced. Today they keep the announced
+one until their `changed` event, with the sitemap that gave it."""
+
+JOBS = {"9f75b89": {"queued": 5, "waiting_sitemaps": 6}, "431ba89": {"queued": 4, "waiting_sitemaps": 5}}
+"""Each run begins again with one task. A command's has a job for it, and that of the added `first-run` is due again."""
 
 PAGES = {
     "auto": ["/a", "/b", "/c", "/caf%C3%A9"],
@@ -63,7 +84,7 @@ PAGES = {
 
 @pytest.fixture
 def fleet(new_fleet):
-    return new_fleet()
+    return new_fleet(HARVESTER_LEASE_SECONDS="4")
 
 
 @pytest.fixture(params=FORMATS)
@@ -84,8 +105,8 @@ def ask(fleet, *args, exit_status=0):
 
 
 def statuses(fleet, names):
-    with ThreadPoolExecutor(2) as threads:
-        return dict(zip(names, threads.map(lambda n: ask(fleet, "status", root(n), "--json")[0], names), strict=True))
+    """As `status ROOT --json` gives them, without a process for each."""
+    return {name: orjson.loads(json_line(all_masked(describe.site(fleet.store, root(name))))) for name in names}
 
 
 def as_released(now, then):
@@ -115,13 +136,39 @@ def in_order(entries):
     return sorted(entries, key=lambda entry: (entry["url"], entry.get("id")))
 
 
+def as_announced(released, entries):
+    """The entries or replayed events that a release gave, as they are to be now."""
+    unannounced = UNANNOUNCED[released["commit"]]
+
+    def announced(entry):
+        return entry | {"lastmod": "2026-01-01T00:00:00Z", "sitemap": entry["site"] + unannounced[entry["url"]]}
+
+    return [announced(entry) if entry["url"] in unannounced else entry for entry in entries]
+
+
+def assert_has_the_entries(fleet, released):
+    entries = ask(fleet, "urls", "--all", "--format", "jsonl")
+    assert_same(in_order(entries), in_order(as_announced(released, released["answers"]["entries"])))
+
+
+def assert_groups_go_on(fleet, released):
+    """A replay gives the sites in the same order. Within a site, it follows the batches, which may have changed."""
+    groups = released["answers"]["groups"]
+    for name in ("part-way", "new"):
+        assert_same(ask(fleet, "changes", "--group", name), groups[name])
+    replayed, then = ask(fleet, "changes", "--group", "replaying"), as_announced(released, groups["replaying"])
+    assert [event["site"] for event in replayed] == [event["site"] for event in then]
+    assert len({event["id"] for event in replayed}) == len(replayed)
+    assert_same(in_order(replayed), in_order(then))
+
+
 def brief(events):
     names = {root(name): name for name in NOW | SECOND}
     return sorted((names[event["site"]], event["op"], event["url"].removeprefix(event["site"])) for event in events)
 
 
 def leftovers(fleet):
-    return [key for key in fleet.leftovers() if key != keys.site(root("visited"), "fresh")]
+    return [key for key in fleet.leftovers() if key != keys.site(root("visited"), "unjudged")]
 
 
 def work(fleet, log):
@@ -129,8 +176,9 @@ def work(fleet, log):
     with log.open("a") as file:
         fleet.worker(stderr=file)
         fleet.spawn(HARVESTER, "scheduler", stderr=file)
-    until(lambda: [(row["running"], row["overdue"]) for row in ask(fleet, "status", "--json")] == [(0, 0)])
-    until(lambda: not leftovers(fleet))
+    until(lambda: fleet.redis.client.get(keys.FORMAT) == "3")
+    until(lambda: not (leftovers(fleet) or registry.overdue(fleet.store)[0] or leftovers(fleet)))
+    assert [(row["running"], row["overdue"]) for row in ask(fleet, "status", "--json")] == [(0, 0)]
     assert [
         line for line in rows(log.read_text()) if line["level"] != "info" and "upgrading" not in line["message"]
     ] == []
@@ -138,20 +186,20 @@ def work(fleet, log):
 
 def test_commands_answer_as_the_release_did(fleet, released):
     shift, answers = timedelta(seconds=load(fleet, released["store"], LEASES_OVER)), released["answers"]
-    assert_same(in_order(ask(fleet, "urls", "--all", "--format", "jsonl")), in_order(answers["entries"]))
+    assert_has_the_entries(fleet, released)
     assert fleet.redis.client.get(keys.FORMAT) == "3"
     assert_same(listed := ask(fleet, "status", "--state", "all", "--json"), answers["listing"])
     (failed,) = (row for row in listed if row["state"] == "failed")
     assert fleet.redis.client.zscore(keys.PROBLEMS, f"{failed['problem']} {root('failed')}") == 0
-    assert_same(ask(fleet, "status", "--json")[0] | {"workers": 0}, answers["fleet"] | {"workers": 0})
+    assert_same(
+        ask(fleet, "status", "--json")[0] | {"workers": 0}, answers["fleet"] | {"workers": 0} | JOBS[released["commit"]]
+    )
     for name, status in statuses(fleet, answers["sites"]).items():
-        assert_same(
-            shifted(status, -shift),
-            answers["sites"][name] | {"from_defaults": []} if released is LATEST else answers["sites"][name],
-        )
+        differences = {"from_defaults": []} if released is LATEST else {}
+        differences |= {"running": False} if name == "first-run" else {}
+        assert_same(shifted(status, -shift), answers["sites"][name] | differences)
     assert "--exclude /private/ --header ..." in fleet.command("status", root("fixed")).stdout
-    for group, events in answers["groups"].items():
-        assert_same(ask(fleet, "changes", "--group", group), events)
+    assert_groups_go_on(fleet, released)
 
 
 def test_runs_under_way_end_exact_and_later_ones_announce_only_the_difference(fleet, released, sites, tmp_path):
@@ -168,8 +216,11 @@ def test_runs_under_way_end_exact_and_later_ones_announce_only_the_difference(fl
         root("held"): "partial",
         root("failed"): "failed",
     }
-    assert "/parked.xml" not in sites["first-run"].asked, "it goes on from its redirect"
-    assert "/read.xml" not in sites["first-run"].asked + sites["second-run"].asked
+    for site in (sites["first-run"], sites["second-run"]):
+        assert site.asked[0] == "/robots.txt"
+        # This file had been read. But format 1 read files by other rules, so its validators are void.
+        first, *later = (one.status for one in site.requests if one.url.endswith("/read.xml"))
+        assert first == (304 if released is LATEST else 200) and set(later) <= {304}
 
     starts = {"start": "/news/map.xml", "queued-finish": "/map.xml"}
     harvest = [
@@ -252,22 +303,60 @@ def test_pages_that_had_expired_are_withdrawn_with_their_site(fleet):
     assert brief(events) == [("news", "removed", path) for path in ("/kept", "/new", "/old")]
 
 
-def test_migration_can_be_cut_off_anywhere_and_needs_no_free_memory(fleet, released):
+class CutOffError(Exception):
+    pass
+
+
+def migrate_with_cuts(store):
+    """Make attempts until one ends. Each is cut off after a command on a key that no earlier attempt was cut off at.
+
+    The sites that were idle are left out, as the migration does the same to all of them.
+    """
+    busy_sites = [root(name) for name in ("finishing", "first-run", "second-run", "visited", "held", "token")]
+    old_format, cut_at = int(store.queue.call("GET", keys.FORMAT)), set()
+
+    def call_and_cut(server, *args, call=Server.call, **options):
+        reply = call(server, *args, **options)
+        words = [arg for arg in args if isinstance(arg, str)]
+        command, key = next((pair for pair in pairwise(words) if pair[0] in WRITES), ("", ""))
+        if words[0] == "EVALSHA":
+            command, key = words[-1], str(args[3])
+        is_idle_site = "{" in key and not any(site in key for site in busy_sites)
+        if command and not is_idle_site and (command, key) not in cut_at:
+            cut_at.add((command, key))
+            raise CutOffError
+        return reply
+
+    with patch.object(Server, "call", call_and_cut):
+        for cuts in count():
+            with suppress(CutOffError):
+                list(to_3.steps(store, old_format))
+                return cuts
+
+
+def test_migration_can_be_cut_off_anywhere_and_needs_no_free_memory(fleet, released, sites, tmp_path):
     load(fleet, released["store"], LEASES_OVER)
     fleet.redis.client.xgroup_create(keys.CHANGES, "foreign", 0)
     fleet.store.queue.call("XREADGROUP", "GROUP", "foreign", "me", "COUNT", 2, "STREAMS", keys.CHANGES, ">")
-    fleet.redis.client.config_set("maxmemory", 1)
-    for steps in range(0, 60, 3):
-        list(islice(to_3.steps(fleet.store, int(fleet.redis.client.get(keys.FORMAT))), steps))
-    Store.connect(fleet.redis.url)
-    fleet.redis.client.config_set("maxmemory", 0)
+    servers = [fleet.redis] if fleet.kind == "kvrocks" else [fleet.redis, *fleet.nodes]
+    for server in servers:
+        server.client.config_set("maxmemory", 1)
+    with patch("harvester.store.runs.run.LEASE_MS", 4000):
+        assert migrate_with_cuts(fleet.store) > 30
+        Store.connect(fleet.redis.url)
+    for server in servers:
+        server.client.config_set("maxmemory", 0)
     assert not [
         entry for _, entry in fleet.store.queue.call("XRANGE", keys.CHANGES, "-", "+") if b"S3CRET" in entry[b"sitemap"]
     ]
-    for group, events in released["answers"]["groups"].items():
-        assert_same(Events(fleet, group).read(), events)
+    assert_has_the_entries(fleet, released)
+    assert_groups_go_on(fleet, released)
     if released is LATEST:  # its stream was rewritten, so what was pending comes again
         assert len(Events(fleet, "foreign").read()) == len(released["answers"]["groups"]["new"])
+
+    work(fleet, tmp_path / "log")
+    assert brief(Events(fleet, "part-way").read()) == ENDS_OF_RUNS
+    assert {name: fleet.pages(site) for name, site in sites.items()} == PAGES
 
 
 def test_store_is_left_alone_while_the_old_workers_run(fleet, monkeypatch):
@@ -285,7 +374,7 @@ def test_backup_of_format_2_is_restored_whole(fleet, sites, tmp_path):
     answers = LATEST["answers"]
     (path := tmp_path / "backup").write_bytes(base64.b64decode(LATEST["backup"]))
     ask(fleet, "restore", path, "--no-replay")
-    assert_same(in_order(ask(fleet, "urls", "--all", "--format", "jsonl")), in_order(answers["entries"]))
+    assert_has_the_entries(fleet, LATEST)
     for name, status in statuses(fleet, ["daily", "fixed", "visited", "paused"]).items():
         kept = ("state", "urls", "labels", "priority", "paused", "options", "due", "sitemaps")
         assert_same(status, {field: answers["sites"][name][field] for field in kept})
