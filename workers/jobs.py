@@ -1,6 +1,5 @@
 """The two RQ jobs. A job only names its work. The run has the rest, and makes a late or repeated job harmless."""
 
-import logging
 from collections.abc import Callable
 
 import rq
@@ -14,8 +13,6 @@ from harvester.store.runs.run import Run
 from harvester.store.servers.server import Server
 from harvester.web.transport import Transport
 
-log = logging.getLogger("harvester")
-
 _store: Store | None = None
 _may_go_on: Callable[[], bool] | None = None
 _transport = Transport()
@@ -23,10 +20,7 @@ _transport = Transport()
 
 def start(site: str, run: str, version: str) -> None:
     """Begin a site's scheduled run, and do its first task."""
-    lease = begin.scheduled(Run(_store or _stock_workers_store(), site, run), version)
-    if lease.task and log.isEnabledFor(logging.INFO):
-        log.info("run started", extra={"fields": {"site": site, "run": run}})
-    _work(lease)
+    _work(begin.scheduled(Run(_store or _stock_workers_store(), site, run), version))
 
 
 def read(site: str, run: str, task: str) -> None:

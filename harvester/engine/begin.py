@@ -1,5 +1,6 @@
 """The three ways in which a run begins: on schedule, on command, and for a removal. A site has one run at a time."""
 
+import logging
 import os
 import time
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from harvester.store.runs import dispatch
 from harvester.store.runs.lease import Lease
 from harvester.store.runs.run import Busy, Run, Scheduling
 from harvester.store.sites import listing, registry
+
+log = logging.getLogger("harvester")
 
 
 def scheduled(run: Run, version: str) -> Lease:
@@ -53,6 +56,8 @@ def _open(lease: Lease) -> None:
         _make_way(run, Run(store, run.site, busy.id))
     elif registry.entries(store, [run.site]) != [entry]:
         _undo(lease)
+    else:
+        log.info("run started", extra={"fields": {"site": run.site, "run": run.id}})
 
 
 def _make_way(run: Run, other: Run) -> None:

@@ -24,9 +24,10 @@ def of_quiet_visit(claim: Claim, record: Record, *, needs_sweep: bool) -> Ending
     return Ending(summary, {}, last_sweep=_after_visit(claim, 1, needs_sweep))
 
 
-def after_quiet_visit(run: Run, summary: Summary) -> None:
+def after_quiet_visit(run: Run, summary: Summary, sitemap: str | None) -> None:
+    """One log line tells of both the read and the run."""
     run.store.uncounted.put(counters.of_run(summary))
-    report(run, summary)
+    report(run, summary, sitemap=sitemap)
 
 
 def of_visit(
@@ -64,10 +65,10 @@ def abandon(lease: Lease, code: Code, message: str) -> None:
     report(run, summary)
 
 
-def report(run: Run, summary: Summary) -> None:
+def report(run: Run, summary: Summary, **fields: object) -> None:
     if log.isEnabledFor(logging.INFO):
         counts = {name: getattr(summary, name) for name in ("kind", "urls", "added", "changed", "removed", "seconds")}
-        log.info("run %s", summary.state, extra={"fields": {"site": run.site, "run": run.id, **counts}})
+        log.info("run %s", summary.state, extra={"fields": {"site": run.site, "run": run.id, **fields, **counts}})
 
 
 def _after_visit(claim: Claim, requests: int, needs_sweep: bool) -> LastSweep:

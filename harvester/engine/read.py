@@ -57,16 +57,19 @@ def commit(step: Step, driver: RedisDriver, result: Result) -> None:
 
     if keeper.delays and not any(ref.undated for ref in after.batches):
         driver.store.uncounted.put(dict(keeper.delays))
-    if log.isEnabledFor(logging.INFO):
-        log.info(" ".join([result.record.outcome, *(one.code for one in result.record.problems)]), extra=about(step))
     if change.ending:
-        ending.after_quiet_visit(driver.lease.run, change.ending.summary)
+        ending.after_quiet_visit(driver.lease.run, change.ending.summary, _shown_address(step))
+    elif log.isEnabledFor(logging.INFO):
+        log.info(" ".join([result.record.outcome, *(one.code for one in result.record.problems)]), extra=about(step))
 
 
 def about(step: Step) -> dict[str, object]:
     """The fields of a task's log lines."""
-    sitemap = None if step.task.key == SETTLE else re.sub("//[^/]*@", "//", step.address)
-    return {"fields": {"site": step.site.name, "run": step.run.partition(".")[0], "sitemap": sitemap}}
+    return {"fields": {"site": step.site.name, "run": step.run.partition(".")[0], "sitemap": _shown_address(step)}}
+
+
+def _shown_address(step: Step) -> str | None:
+    return None if step.task.key == SETTLE else re.sub("//[^/]*@", "//", step.address)
 
 
 def _was_read_in_this_sweep(claim: Claim) -> bool:
