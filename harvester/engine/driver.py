@@ -87,6 +87,7 @@ class RedisDriver:
         return self._robots[origin]
 
     def claim_robots(self, task: Task) -> bool:
+        self._robots = {}  # the task that asked before this one may have stored a copy since these were read
         return self.lease.claim_robots()
 
     def keep_robots(self, copies: Mapping[str, RobotsCopy]) -> None:
