@@ -121,7 +121,7 @@ def _entries(refs: Iterable[BatchRef]) -> int:
 def mark_fleeting(refs: list[BatchRef], records: Mapping[str, Record]) -> list[BatchRef]:
     """Whether a batch is of a feed or a news sitemap shows only once its whole file has been read."""
     fleeting = {url for url, record in records.items() if record.is_feed or record.is_news}
-    return [ref.but(fleeting=True) if ref.sitemap in fleeting else ref for ref in refs]
+    return [ref.but(fleeting=True) if ref.sitemap in fleeting and not ref.lasting else ref for ref in refs]
 
 
 def blocked_hosts(records: Mapping[str, Record]) -> set[str]:

@@ -30,7 +30,7 @@ class Judge:
         """Judge all the site's batches. Gives the batches of the URLs that no file lists, each URL once."""
         left = mark_fleeting(held.left, held.records)
         found = compare.differences(held.listed + left, held.listed + held.unjudged, self.load, held.urls)
-        self._announce_later_dates(held.unjudged, found.redated)
+        self._announce_later_dates(held.unjudged, found.redated, found.overlapping)
         return self._shrink_left(held.left, found)
 
     def files(self, visited: Holdings) -> bool:
@@ -49,7 +49,7 @@ class Judge:
             redated = self._against_other_files(old, new, visited)
         if redated is None:
             return True
-        self._announce_later_dates(unjudged, redated)
+        self._announce_later_dates(unjudged, redated, found.overlapping)
         return bool(self._shrink_left(left, found))
 
     def announce_earlier_dates(self) -> None:
@@ -78,10 +78,28 @@ class Judge:
         may_be_announced = any(date <= newest_unread for batch in later_dates for date in batch.columns["lastmod"])
         return None if found.earliest_unmatched or may_be_announced else found.redated
 
-    def _announce_later_dates(self, unjudged: list[BatchRef], redated: compare.Redated) -> None:
+    def _announce_later_dates(self, unjudged: list[BatchRef], redated: compare.Redated, overlapping: set[str]) -> None:
+        """A batch's lastmods count as announced once it is judged.
+
+        So a batch that shares URLs with another unjudged one, which may have the news of them, is judged after all the
+        announcements. Meanwhile its own changed entries stand in for it.
+        """
+        postponed: list[BatchRef] = []
+        stand_ins: list[BatchRef] = []
         for ref in unjudged:
             changed = _moved(redated.batch(ref, self.load), forward=True) if ref in redated else None
-            self._steps.judged(ref, changed)
+            if ref.digest not in overlapping or len(changed or ()) == ref.entries:
+                self._steps.judged(ref, changed)
+                continue
+            postponed.append(ref)
+            if changed:
+                stand_in, packed = BatchRef.of(ref.sitemap, changed.known())
+                self._steps.put(stand_in, packed, changed)
+                stand_ins.append(stand_in)
+        for ref in postponed:
+            self._steps.judged(ref, None)
+        for stand_in in stand_ins:
+            self._steps.drop(stand_in)
 
     def _shrink_left(self, left: list[BatchRef], found: compare.Differences) -> list[BatchRef]:
         """Replace left batches by just those entries that still matter. Gives the batches of the unlisted ones."""
@@ -112,16 +130,17 @@ class Judge:
 
     def _unlisted_entries(self, masks: compare.Masks) -> Iterator[tuple[BatchRef, bytes | None]]:
         """In few batches, or each visit to a busy feed would leave one more. New batches come with their entries."""
-        alike: dict[tuple[str, bool, bool, int, int], list[BatchRef]] = defaultdict(list)
+        alike: dict[BatchRef, list[BatchRef]] = defaultdict(list)
         for ref, mask in masks.items():
             if all(mask) and ref.entries > MOST // 4:
                 yield ref, None
             else:
-                alike[ref.sitemap, ref.undated, ref.fleeting, ref.waited, ref.missed_from].append(ref)
-        for (sitemap, undated, fleeting, waited, missed_from), refs in alike.items():
+                alike[ref.but(digest="", entries=0, size=0, newest="", since="")].append(ref)
+        for marks, refs in alike.items():
             for batch in cut.joined(self.load(ref).select(masks[ref]) for ref in refs):
-                joined, packed = BatchRef.of(sitemap, batch)
-                yield joined.but(undated=undated, fleeting=fleeting, waited=waited, missed_from=missed_from), packed
+                joined, packed = BatchRef.of(marks.sitemap, batch)
+                content = {name: getattr(joined, name) for name in ("digest", "entries", "size", "newest")}
+                yield marks.but(**content), packed
 
 
 def _moved(redated: Batch, *, forward: bool) -> Batch:

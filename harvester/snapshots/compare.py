@@ -69,6 +69,8 @@ class Differences:
     """Of the entries that were read, how many are not the first of their URL."""
     earliest_unmatched: str = ""
     """The earliest new lastmod that is not counted as redated only because the old side has no date for its URL."""
+    overlapping: set[str] = field(default_factory=set)
+    """The digests of the batches that only the new side has, and that share a URL with another such batch."""
 
 
 class _Slice(NamedTuple):
@@ -175,7 +177,7 @@ def _by_url(
 ) -> Differences:
     refs, found = differing + shared, Differences()
     # An unlisted URL has expired only if nothing but fleeting batches listed it.
-    as_lasting = [ref.but(fleeting=False) for ref in refs]
+    as_lasting = [ref.but(fleeting=False, lasting=True) if ref.fleeting else ref for ref in refs]
     any_fleeting = any(ref.fleeting for ref in differing)
     unmatched: set[str] = set()
     for partition in _partitions(differing, shared, load):
@@ -188,6 +190,8 @@ def _by_url(
                 piece = piece._replace(lastmods=[None] * len(piece.urls))
             if _content(ref) in in_old:
                 _note(before, piece)
+            elif repeated := after.keys() & piece.urls:  # the batches that only the new side has come first
+                found.overlapping |= {ref.digest, *(refs[after[url][1] // MOST].digest for url in repeated)}
             if _content(ref) in in_new:
                 _note(after, piece)
             elif any_fleeting and not ref.fleeting:

@@ -32,6 +32,8 @@ class BatchRef(msgspec.Struct, array_like=True, frozen=True, order=True, omit_de
     """For URLs that are no longer listed: the first of the sweep's passes that have lacked them."""
     since: str = ""
     """For a batch that is not yet judged: when its file was read before. A first lastmod after that is a change."""
+    lasting: bool = False
+    """For URLs that are no longer listed: a file that is not fleeting has listed them, whatever `sitemap` is."""
 
     @classmethod
     def of(cls, sitemap: str, batch: Batch) -> tuple[Self, bytes]:

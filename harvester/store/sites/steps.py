@@ -62,9 +62,10 @@ class Steps:
     def judged(self, ref: BatchRef, changed: Batch | None) -> None:
         self._add({"judged": _described(ref), **self._changes(ref, changed)}, len(changed or ()))
 
-    def put(self, ref: BatchRef, packed: bytes | None) -> None:
-        """Give the entries unless the batch is in `left` already."""
-        self._add({"put": _described(ref) | ({"packed": packed} if packed else {})}, ref.entries if packed else 0)
+    def put(self, ref: BatchRef, packed: bytes | None, changed: Batch | None = None) -> None:
+        """Give the `packed` entries unless the batch is in `left` already."""
+        batch = _described(ref) | ({"packed": packed} if packed else {})
+        self._add({"put": batch, **self._changes(ref, changed)}, ref.entries if packed else 0)
 
     def drop(self, ref: BatchRef, changed: Batch | None = None) -> None:
         self._add({"drop": _described(ref), **self._changes(ref, changed)}, len(changed or ()))
