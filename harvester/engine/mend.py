@@ -1,6 +1,7 @@
 """Mends a site that has lost batches, as to eviction or to a stray DEL. Only the set then tells of the past."""
 
 from harvester.core.model import Code, Problem
+from harvester.crawl.records import Outcome
 from harvester.snapshots import compare
 from harvester.snapshots.stored import BatchRef
 from harvester.store.runs.run import Run
@@ -10,8 +11,19 @@ from harvester.store.sites.steps import Steps
 
 
 def is_damaged(held: Holdings) -> bool:
-    accounted_for = sum(ref.entries for ref in compare.distinct(held.listed + held.left))
-    return held.urls > accounted_for or any(ref.digest not in held.digests for ref in held.refs)
+    return _has_stray_urls(held) or any(ref.digest not in held.digests for ref in held.refs)
+
+
+def may_lose_events(held: Holdings) -> bool:
+    """For a damaged site. No event is lost with the batches of an unchanged file, since reading it restores them."""
+    unchanged = {url for url, record in held.records.items() if record.outcome is Outcome.UNCHANGED}
+    irreplaceable = held.left + held.unjudged + [ref for ref in held.listed if ref.sitemap not in unchanged]
+    return _has_stray_urls(held) or any(ref.digest not in held.digests for ref in irreplaceable)
+
+
+def _has_stray_urls(held: Holdings) -> bool:
+    """Whether the set has more URLs than the batches account for."""
+    return held.urls > sum(ref.entries for ref in compare.distinct(held.listed + held.left))
 
 
 def mend(run: Run, held: Holdings, steps: Steps) -> None:

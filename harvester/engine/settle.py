@@ -82,6 +82,7 @@ def _end_pass(driver: RedisDriver) -> None:
     dead_files = held.records.keys() - found.live.keys() - {ROBOTS}
     with Steps(lease) as steps:
         is_damaged = mend.is_damaged(held)
+        may_lose_events = is_damaged and mend.may_lose_events(held)
         if is_damaged:
             mend.mend(lease.run, held, steps)
             held = lease.holdings()
@@ -99,7 +100,7 @@ def _end_pass(driver: RedisDriver) -> None:
             for ref in unlisted:
                 steps.put(ref, None)
             steps.flush()
-            flags = ["was_mended"] if is_damaged else []
+            flags = ["was_mended"] if may_lose_events else []
             return driver.commit(Commit(flags=flags, tasks=[Task(ROBOTS, guess=True)], next_pass=this_pass.number + 1))
 
         judge.announce_earlier_dates()
@@ -108,7 +109,7 @@ def _end_pass(driver: RedisDriver) -> None:
             steps.put(ref.but(waited=ref.waited + 1, missed_from=0), None)
 
     problems = found.problems + verdict.problems(site.name)
-    if is_damaged or claim.run.was_mended:
+    if may_lose_events or claim.run.was_mended:
         problems.append(mend.problem(site.name))
     summary = Summary(
         site.name,
