@@ -15,11 +15,15 @@ def would_remove(store: Store, plan: Plan) -> int:
     rules = scope.rules_digest(options, home)
     if all(one.validators and one.validators.rules == rules for one in records.values() if one.batches):
         return 0  # the last run chose alike, so a big site need not be gone through
+    if not plan.site.discover:
+        starts = [home.base + url.removeprefix(site) for url in plan.site.starts]
+        reached = survey.reachable(Sources(starts=starts), records)
+        if any(record.kind and url not in reached for url, record in records.items()):
+            return 0  # a run that leaves some of the site's sitemaps unread holds its removals
+
     hosts, removed = replace(scope.host_map(home, options), site=None), 0
-    reached = None if plan.site.discover else survey.reachable(Sources(starts=list(plan.site.starts)), records)
     for sitemap, batch in contents.entries(store, site):
-        if reached is None or sitemap in reached:  # a run from start sitemaps leaves the others alone
-            address = records.get(sitemap, Record()).address or sitemap
-            kept = scope.Pages.of(site, home, sitemap, address, options).select(batch, Notes()).urls
-            removed += len(batch) - sum(hosts.apply(url, Notes()) == url for url in kept)
+        address = records.get(sitemap, Record()).address or sitemap
+        kept = scope.Pages.of(site, home, sitemap, address, options).select(batch, Notes()).urls
+        removed += len(batch) - sum(hosts.apply(url, Notes()) == url for url in kept)
     return removed
