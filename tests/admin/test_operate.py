@@ -5,13 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harvester.admin.schedule import tick
 
 from harvester import Client, InputError
 from harvester.admin import operate
 from harvester.crawl.roots import parse_root
+from harvester.engine.schedule import tick
 from harvester.inputs.overrides import untrusted
-from harvester.store.runs import active, queue
+from harvester.store.runs import dispatch, queue
 from harvester.store.sites import contents, registry
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, codes, kill, rows
@@ -125,7 +125,10 @@ def test_block_in_mid_run_withdraws_the_domains_sites_and_sources(own, client, w
 def test_when_all_are_due_each_priority_gets_its_share(own, client):
     for priority in ("low", "normal", "high"):
         client.add(*(f"{priority}-{number}.test" for number in range(60)), priority=priority)
-    taken = [ledger.site for number in range(42) for ledger, _ in active.take_due(own.store, 1, f"s{number}")]
+    taken = []
+    for _ in range(42):
+        dispatch.dispatch(own.store, 1)
+        taken += [queue.decode(job).args[0] for job in queue.take(own.store, 1)]
     assert Counter(site[8:].partition("-")[0] for site in taken) == {"high": 32, "normal": 8, "low": 2}
 
 

@@ -34,9 +34,13 @@ def test_harvest_warns_only_when_it_is_about_to_narrow_a_stored_site(fleet, web)
 
     assert foretold("--include", "/tag/|/b") == 0  # nothing is stored yet
     assert foretold("--include", "/") == 0  # it widens
-    assert foretold("--exclude", "post|/b", root=f"{site.root}/a.xml") == 1
-    assert foretold("--include", "/tag/a") == 2
+    assert foretold("--exclude", "post|/b", root=f"{site.root}/a.xml") == 0  # b.xml is not read, so removals wait
+    assert foretold("--include", "/tag/a") == 3
     assert foretold("--include", "/tag/a") == 0
+
+    only_source = web.site({"/a.xml": PAGES}).root + "/a.xml"
+    assert foretold(root=only_source) == 0
+    assert foretold("--exclude", "post", root=only_source) == 1
 
 
 def test_changes_as_csv(new_fleet, web):

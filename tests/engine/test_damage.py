@@ -38,11 +38,18 @@ def test_lost_batches_of_unchanged_files_are_read_again(fleet, site):
     assert (summary.state, summary.problems, announced(site), fleet.entries(site)) == ("complete", [], [], entries)
 
 
-@pytest.mark.parametrize("lost", [["batches"], ["meta"], ["batches", "files", "meta"]], ids=str)
+@pytest.mark.parametrize("lost", [["batches"], ["files"], ["batches", "files", "meta"]], ids=str)
 def test_site_that_changed_after_losing_keys_comes_to_the_right_set(fleet, site, lost):
     fleet.store.sites.call("DEL", *(keys.site(site.root, name) for name in lost))
     site.shards(one=urlset("/a 2026-01-01", "/new"), two=urlset("/c"))
     assert (codes(fleet.harvest(site)), announced(site)) == (["store-mended"], ["added /new", "removed /b"])
+    assert (fleet.harvest(site).problems, announced(site), fleet.pages(site)) == ([], [], ["/a", "/c", "/new"])
+
+
+def test_site_that_lost_only_its_sources_and_counts_loses_no_event(fleet, site):
+    fleet.store.sites.call("DEL", keys.site(site.root, "meta"))
+    site.shards(one=urlset("/a 2026-02-02", "/new"), two=urlset("/c"))
+    assert (codes(fleet.harvest(site)), announced(site)) == ([], ["added /new", "changed /a", "removed /b"])
     assert (fleet.harvest(site).problems, announced(site), fleet.pages(site)) == ([], [], ["/a", "/c", "/new"])
 
 
@@ -67,7 +74,9 @@ def test_later_releases_fields_and_codes_are_passed_over(fleet, site):
     assert rows(fleet.command("status", site.root, "--json").stdout)[0]["problems"][0]["code"] == "later-code"
 
 
-@pytest.mark.parametrize(("key", "field"), [("files", "ROOT/one.xml"), ("meta", "settled"), ("meta", "home")])
+@pytest.mark.parametrize(
+    ("key", "field"), [("files", "ROOT/one.xml"), ("left", "batch"), ("meta", "sources"), ("meta", "home")]
+)
 def test_damaged_record_stops_its_site_with_a_problem_and_changes_nothing(fleet, site, key, field):
     fleet.store.sites.call("HSET", keys.site(site.root, key), field.replace("ROOT", site.root), "{]")
     summary = fleet.harvest(site)

@@ -6,20 +6,12 @@ import pytest
 from harvester.admin.remove import remove_site
 from harvester.formats.batch import Batch
 from harvester.store.events.shared import Holders
+from harvester.store.migrations import old_stream
 from tests.rig.events import Events
 from tests.rig.fleet import rows
-from tests.rig.web import XMLNS, in_turn, index, redirect, urlset
+from tests.rig.web import feed, in_turn, index, news, redirect, urlset
 
 _groups = itertools.count()
-
-
-def feed(*pages):
-    return f"<rss><channel>{''.join(f'<item><link>ROOT{page}</link></item>' for page in pages)}</channel></rss>"
-
-
-def news(*pages):
-    entries = (f"<url><loc>ROOT{page}</loc><n:news><n:title>Title</n:title></n:news></url>" for page in pages)
-    return f'<urlset {XMLNS} xmlns:n="http://www.google.com/schemas/sitemap-news/0.9">{"".join(entries)}</urlset>'
 
 
 def removals(fleet, site):
@@ -76,14 +68,17 @@ def test_reason_chooses_among_removals_and_leaves_other_events(fleet, web):
     remove_site(fleet.store, site.root, announce=True)
     printed = fleet.command("changes", "--group", "why", "--site", site.root, "--reason", "Unlisted,withdrawn").stdout
     said = sorted((event["url"][-2:], event.get("reason", event["op"])) for event in rows(printed))
-    assert said == [("/a", "added"), ("/b", "added"), ("/b", "unlisted"), ("/c", "added"), ("/c", "withdrawn")]
+    assert [page for page, what in said if what == "added"] == ["/a", "/b", "/c"]
+    # /a had expired, which is left out, and was then withdrawn with its site.
+    assert [one for one in said if one[1] != "added"] == [("/a", "withdrawn"), ("/b", "unlisted"), ("/c", "withdrawn")]
     assert "not 'gone'" in fleet.command("changes", "--group", "why", "--reason", "gone").stderr
 
 
-def test_removal_that_was_stored_without_a_reason_is_unlisted(new_fleet):
+def test_removal_that_format_1_stored_without_a_reason_is_unlisted(new_fleet):
     fleet, fields = new_fleet(), {"site": "http://a.test", "op": "removed", "sitemap": "s", "count": 1, "first": 0}
     entries = Batch({"url": ["http://a.test/"]}).pack()
     fleet.redis.client.xadd("harvester:changes", fields | {"batch": "5f1d-1778405610000000", "entries": entries})
+    list(old_stream.steps(fleet.store))
     (event,) = rows(fleet.command("changes", "--group", "g", "--reason", "unlisted").stdout)
     assert (event["reason"], event["seen"]) == ("unlisted", "2026-05-10T09:33:30Z")
 
@@ -172,14 +167,6 @@ def test_url_that_shifts_into_a_file_already_read_is_not_removed(fleet, web, cha
     assert fleet.harvest(site, **options).state == "complete"
     assert removals(fleet, site) == ({"/4": "unlisted"} if change == "deleted" else {})
     assert fleet.pages(site) == sorted(after)
-    assert change == "inserted" or site.asked.count("/s0.xml") == 1
-
-
-def test_plain_removal_costs_two_conditional_requests(fleet, web):
-    files = shards([f"/{number}" for number in range(10)])
-    fleet.harvest(site := web.site().shards(**files))
-    site.shards(**files | {"s2": urlset("/4")}).requests.clear()
-    assert fleet.harvest(site).removed == 1
-    again = site.requests[-2:]
-    assert (site.paths(one.url for one in again), [one.status for one in again]) == (["/s1.xml", "/s3.xml"], [304, 304])
-    assert len(site.asked) == len(set(site.asked)) + 2
+    # Only the first pass is forced, so a file that has not changed is downloaded once at most.
+    downloads = [one for one in site.requests if one.url.endswith("/s0.xml") and one.status == 200]
+    assert change == "inserted" or len(downloads) == len(options)

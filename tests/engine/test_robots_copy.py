@@ -4,19 +4,9 @@ import time
 from dataclasses import asdict
 
 import pytest
-from harvester.admin.driver import RedisDriver
-from harvester.store.runs.ledger import Lease
 
-from harvester.admin import begin
-from harvester.core.settings import Options
-from harvester.crawl import robots
-from harvester.crawl.driver import Step
-from harvester.crawl.records import ROBOTS, Plan
-from harvester.crawl.roots import parse_root
 from harvester.store import codec, keys
 from harvester.store.sites import contents
-from harvester.web.fetch import FetchError
-from harvester.web.transport import Transport
 from tests.rig.fleet import codes, kill
 from tests.rig.servers import until
 from tests.rig.web import Reply, in_turn, urlset
@@ -58,21 +48,15 @@ def test_last_good_copy_of_any_age_counts_while_the_file_is_unreachable(fleet, w
     assert site.asked.count("/sitemap.xml") == site.asked.count("/robots.txt") == 3
 
 
-@pytest.mark.parametrize("reuses", [True, False])
+@pytest.mark.parametrize("kind", ["visit", "sweep"])
 @pytest.mark.parametrize(("hours", "is_obeyed"), AGES)
-def test_later_run(new_fleet, loopback, hours, is_obeyed, reuses):
-    fleet, site = new_fleet(), loopback({"/sitemap.xml": urlset("/a")})
-    fleet.command("harvest", site.root, "--workers", 1)
+def test_later_run(fleet, web, hours, is_obeyed, kind):
+    site = web.site({"/sitemap.xml": urlset("/a")})
+    fleet.paced(site)
     age(fleet, site, hours)
     site.files["/robots.txt"] = "User-agent: *\nDisallow: /"
-    ledger = begin.start(fleet.store, plan := Plan(parse_root(site.root), Options()))
-    with RedisDriver(Lease(ledger, ROBOTS)) as driver:
-        claim = driver.lease.claim()
-        step = Step(ledger.run, plan.site, plan.options, claim.home, claim.task, driver, Transport())
-        step.reuses_robots = reuses
-        if reuses and is_obeyed:
-            assert robots.permit(step, f"{site.root}/sitemap.xml") == 0
-        else:
-            with pytest.raises(FetchError, match="disallows"):
-                robots.permit(step, f"{site.root}/sitemap.xml")
-    assert site.asked.count("/robots.txt") == (1 if reuses and is_obeyed else 2)
+    site.requests.clear()
+    summary = fleet.paced(site, "/sitemap.xml", sweep=kind == "sweep")
+    reuses_copy = kind == "visit" and is_obeyed
+    assert (summary.kind, site.asked) == (kind, ["/sitemap.xml"] if reuses_copy else ["/robots.txt"])
+    assert codes(summary) == ([] if reuses_copy else ["disallowed"])

@@ -6,11 +6,11 @@ import pytest
 from harvester import Client, InputError
 from harvester.core.model import utc
 from harvester.store import keys
-from harvester.store.sites import contents
+from harvester.store.sites import contents, listing, registry
 from tests.rig.events import Events
-from tests.rig.fleet import SLOW, codes
+from tests.rig.fleet import codes
 from tests.rig.servers import until
-from tests.rig.web import index, urlset
+from tests.rig.web import index, news, urlset
 
 JAN, FEB, MAR, APR = (f"2026-0{month}-01T00:00:00Z" for month in (1, 2, 3, 4))
 
@@ -34,7 +34,7 @@ class Paced:
 
     def next_kind(self, **options):
         self._run(**options)
-        return self.summary.kind
+        return self.summary and self.summary.kind
 
     def key(self, command, name):
         return self.fleet.store.sites.call(command, keys.site(self.site.root, name))
@@ -106,6 +106,49 @@ def test_newer_pages_in_many_other_files_do_not_hold_a_change_back(site, run):
     assert run.visit("one") == ["changed /a"]
 
 
+@pytest.mark.parametrize("reader", ["sweep", "visit"])
+def test_edit_of_a_page_that_a_news_sitemap_listed_first_is_announced_once(site, run, reader):
+    padded(site, news=news("/old"), main=urlset(f"/old {JAN}"))
+    run.sweep()
+    padded(site, news=news("/old", "/story"), main=urlset(f"/old {JAN}"))
+    assert run.visit("news") == ["added /story"]
+    padded(site, news=news("/old", "/story"), main=urlset(f"/old {JAN}", f"/story {FEB}"))
+    assert run.visit("main") == []
+    padded(site, news=news("/old", "/story"), main=urlset(f"/old {JAN}", f"/story {MAR}"))
+    assert (run.sweep() if reader == "sweep" else run.visit("main")) == ["changed /story"]
+    assert (run.events[0]["previous_lastmod"], run.events[0]["lastmod"]) == (FEB, MAR)
+    assert run.visit("main", "news") == run.sweep() == []
+
+
+@pytest.mark.parametrize("reader", ["sweep", "visit"])
+def test_first_lastmod_is_a_change_if_it_is_later_than_the_files_previous_read(site, run, reader):
+    padded(site, one=urlset("/old", "/edited"))
+    run.sweep()
+    padded(site, one=urlset(f"/old {JAN}", f"/edited {utc(time.time() + 2)}"))
+    assert (run.sweep() if reader == "sweep" else run.visit("one")) == ["changed /edited"]
+    assert "previous_lastmod" not in run.events[0] and run.sweep() == []
+
+
+@pytest.mark.parametrize("rest", [JAN, APR], ids=["the other files are older", "they have newer pages"])
+def test_each_edit_is_announced_once_when_more_files_list_the_page_than_a_visit_reads(site, run, rest):
+    dates = dict.fromkeys((f"f{number}" for number in range(20)), JAN)
+
+    def publish():
+        site.shards(**{name: urlset(f"/a {date}", f"/b {JAN}", f"/{name} {rest}") for name, date in dates.items()})
+
+    publish()
+    run.sweep()
+    for edit, names in [(FEB, ["f0", "f19", "f7"]), (MAR, ["f7", "f3", "f0"])]:
+        by_visit = []
+        for name in names:  # the edit reaches one file after another
+            dates[name] = edit
+            publish()
+            by_visit += run.visit(name)
+        # Where an unread file may already have had the date, a visit leaves the edit to the sweep.
+        assert (by_visit, run.sweep()) == ((["changed /a"], []) if rest == JAN else ([], ["changed /a"]))
+    assert run.sweep() == []
+
+
 def test_page_that_comes_and_goes_between_sweeps_is_removed_with_its_last_entry(site, run, fleet):
     padded(site, one=urlset("/a"))
     run.sweep()
@@ -114,14 +157,14 @@ def test_page_that_comes_and_goes_between_sweeps_is_removed_with_its_last_entry(
         assert run.visit("one") == said
     assert "/b" in fleet.pages(site)
     assert (run.sweep(), run.events[0]["lastmod"]) == (["removed /b"], FEB)
-    assert not run.key("EXISTS", "told") and not run.key("EXISTS", "loose")
+    assert not run.key("EXISTS", "left") and not run.key("EXISTS", "unjudged")
 
 
 def test_busy_file_does_not_pile_up_batches(site, run, fleet):
     for pages in range(1, 12):
         site.shards(one=urlset(*(f"/{number}" for number in range(pages))))
         run.visit("one") if pages > 1 else run.sweep()
-    assert run.key("HLEN", "batches") == 2
+    assert run.key("HLEN", "batches") == 1
     assert len(fleet.pages(site)) == 11
 
 
@@ -204,20 +247,20 @@ def test_command_that_reads_one_sitemap_does_not_stand_for_the_sweep(site, run, 
     site.shards(one=urlset("/a"), two=urlset("/b"))
     run.sweep()
     fleet.harvest(site)
-    assert run.next_kind() == "visit"
+    assert run.next_kind() is None and run.visit("one") == []
     fleet.harvest(f"{site.root}/one.xml")
     assert run.next_kind() == "sweep"
 
 
 def test_site_without_a_sitemap_is_asked_again_within_a_day(site, run, fleet):
     run.sweep()
-    assert contents.next_due(fleet.store, site.root, SLOW) == pytest.approx(time.time() + 86400, abs=600)
+    assert registry.due(fleet.store, site.root) == pytest.approx(time.time() + 86400, abs=600)
 
 
 def test_failed_sweep_is_followed_by_a_sweep(site, run, fleet):
     site.otherwise = 500
     assert (run.next_kind(), run.summary.state) == ("sweep", "failed")
-    assert contents.next_due(fleet.store, site.root, SLOW) is None
+    assert contents.next_visits(fleet.store, site.root) == {}
     assert run.next_kind() == "sweep"
 
 
@@ -240,6 +283,21 @@ def test_status_gives_each_files_times_and_the_state_of_the_last_sweep(site, run
     assert one["last_change"] <= one["last_read"] <= utc(time.time()) < one["next_visit"]
     assert (two["last_read"], two["last_change"], two["next_visit"] > utc(time.time())) == (None, None, True)
     assert "Next visit" in fleet.command("status", site.root).stdout
+
+
+def test_file_that_fails_on_a_visit_shows_at_once_and_clears_when_it_is_read_again(site, run, fleet):
+    def shown():
+        status = json.loads(fleet.command("status", site.root, "--json").stdout)
+        assert listing.Shelf.of(fleet.store, status["state"]).holding([site.root]) == [site.root]
+        return status["state"], [(problem["code"], problem["sitemap"][-7:]) for problem in status["problems"]]
+
+    padded(site, one=urlset("/a"), two=urlset("/b"))
+    run.sweep()
+    site.files["/one.xml"] = 403
+    for name in ("one", "two"):
+        assert (run.visit(name), shown()) == ([], ("partial", [("refused", "one.xml")]))
+    site.files["/one.xml"] = urlset("/a")
+    assert (run.visit("one"), site.requests[0].status, shown()) == ([], 304, ("complete", []))
 
 
 def test_standing_fleet_visits_a_busy_file_and_leaves_the_archive_alone(new_fleet, web):

@@ -10,6 +10,8 @@ import pytest
 from tests.rig.events import Events
 from tests.rig.web import PAGE, urlset
 
+SEEDS = range(int(os.environ.get("TEST_SEEDS", 6)))
+
 
 class Model:
     def __init__(self, seed):
@@ -86,11 +88,15 @@ class Model:
         return f"2026-01-{self.random.randint(1, 28):02}T00:00:00Z"
 
 
-@pytest.mark.parametrize("seed", range(6))
+def stored_dates(fleet, site):
+    return {row["url"].removeprefix(site.root): row["lastmod"] for row in fleet.entries(site)}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_events_follow_the_site(fleet, web, seed):
     model, site = Model(seed), web.site()
     events = Events(fleet, f"model{seed}", site)
-    replayed, ids, seen = set(), set(), set()
+    replayed, ids, seen = {}, set(), set()
     failing, troubled_runs, last_clean = {}, 0, None
     for _ in range(50):
         model.change()
@@ -99,24 +105,28 @@ def test_events_follow_the_site(fleet, web, seed):
         failing = {name: failing.get(name, 0) + 1 for name in model.troubles}
         troubled_runs = troubled_runs + 1 if model.troubles else 0
 
-        announced = {}
+        announced = {}  # each path's first event
         for event in events.read():
             path, op = event["url"].removeprefix(site.root), event["op"]
-            assert path not in announced and event["id"] not in ids
-            assert (path in replayed) == (op != "added")
-            announced[path] = op
+            assert event["id"] not in ids and (path in replayed) == (op != "added")
+            if path in announced:  # it was added from one file, and another lists it with a later date
+                assert (announced[path], op) == ("added", "changed") and event["lastmod"] > replayed[path]
+                assert model.troubles or event["lastmod"] == model.pages[path]
+            assert op != "changed" or event["previous_lastmod"] == replayed[path]
+            announced.setdefault(path, op)
             ids.add(event["id"])
             seen.add(op)
-            replayed.discard(path) if op == "removed" else replayed.add(path)
+            replayed.pop(path) if op == "removed" else replayed.update({path: event["lastmod"]})
             if op == "removed" and path in model.pages:
                 # Only once every failing file is past holding removals back, or this one has waited its longest.
                 assert failing
                 assert min(failing.values()) >= 3 or failing.get("sitemap", 0) >= 3 or troubled_runs > 5
         assert sorted(replayed) == fleet.pages(site)
+        assert replayed == stored_dates(fleet, site)
 
         if not model.troubles:
             assert summary.state == "complete"
-            assert {row["url"].removeprefix(site.root): row["lastmod"] for row in fleet.entries(site)} == model.pages
+            assert replayed == model.pages
             if last_clean is not None:
                 redated = {path for path, date in model.pages.items() if last_clean.get(path, date) != date}
                 assert {path for path, op in announced.items() if op == "changed"} == redated
@@ -124,7 +134,7 @@ def test_events_follow_the_site(fleet, web, seed):
     assert seen == {"added", "changed", "removed"}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", 6))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_visits_and_sweeps_keep_a_consumer_exact(fleet, web, seed):
     """Each event must be news to a consumer that has applied all before it, so none can be a repeat."""
     model, site = Model(seed), web.site()
@@ -137,7 +147,9 @@ def test_visits_and_sweeps_keep_a_consumer_exact(fleet, web, seed):
             summary = fleet.harvest(site)
         else:
             summary = fleet.paced(site, *due, sweep=model.random.random() < 0.2)
-        counts, added = Counter(), []
+        if summary is None:  # no file that the site is known to have was due
+            continue
+        counts = Counter()
         for event in events.read():
             path, op = event["url"].removeprefix(site.root), event["op"]
             assert event["id"] not in ids and (path in known) == (op != "added")
@@ -148,7 +160,6 @@ def test_visits_and_sweeps_keep_a_consumer_exact(fleet, web, seed):
             ids.add(event["id"])
             seen.add(f"{summary.kind} {op}")
             counts[op] += 1
-            added += [path] * (op == "added")
             known.pop(path) if op == "removed" else known.update({path: event["lastmod"]})
         assert [counts[op] for op in ("added", "changed", "removed")] == [
             summary.added,
@@ -156,10 +167,6 @@ def test_visits_and_sweeps_keep_a_consumer_exact(fleet, web, seed):
             summary.removed,
         ]
         assert sorted(known) == fleet.pages(site)
-        if summary.kind == "sweep":
-            stored = {row["url"].removeprefix(site.root): row["lastmod"] for row in fleet.entries(site)}
-            assert model.troubles or stored == model.pages
-            # A sweep announces a URL once, with the first of its listings that it reads.
-            known |= {path: stored[path] for path in added}
-            assert known == stored
+        assert known == stored_dates(fleet, site)
+        assert summary.kind == "visit" or model.troubles or known == model.pages
     assert seen >= {"visit added", "sweep changed", "sweep removed"} and "visit removed" not in seen

@@ -7,12 +7,12 @@ import time
 from unittest.mock import patch
 
 import pytest
-from harvester.admin.begin import SHORT_QUEUE
-from harvester.admin.schedule import tick
-from harvester.store.sites.writes import SiteWriter
 
 from harvester.admin.remove import remove_start
+from harvester.engine.schedule import tick
 from harvester.store.runs import queue
+from harvester.store.runs.dispatch import SHORT_QUEUE
+from harvester.store.runs.lease import Lease
 from harvester.store.sites import contents, registry
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, rows
@@ -55,7 +55,8 @@ def test_adding_again_updates_options_and_keeps_the_schedule(fleet, web):
     due = until(lambda: ended(fleet, site) and registry.due(fleet.store, site.root))
     assert due - time.time() == pytest.approx(6 * 3600, abs=400)
     assert "1 updated" in fleet.command("add", site.root, "--exclude", "/b", "--header", "X-Key: k").stderr
-    assert registry.due(fleet.store, site.root) == due
+    due = until(lambda: len(ended(fleet, site)) == 2 and registry.due(fleet.store, site.root))
+    assert (due - time.time(), fleet.pages(site)) == (pytest.approx(6 * 3600, abs=400), ["/a"])
 
     for other in (["--exclude", "/a"], ["--scope", "any"]):
         refused = fleet.command("harvest", site.root, *other)
@@ -146,15 +147,15 @@ def test_remove_a_large_start_sitemap_while_another_is_harvested_all_the_time(fl
     fleet.worker()
     fleet.harvest(old, news)
     fleet.command("add", news)
-    withdraw = SiteWriter.withdraw
+    do_steps = Lease.do_steps
 
     def slowly(*args, **options):
         fleet.store.queue.call("ZADD", "harvester:due", "XX", 0, site.root)
         tick(fleet.store)
         time.sleep(0.03)
-        withdraw(*args, **options)
+        do_steps(*args, **options)
 
-    with patch.object(SiteWriter, "withdraw", slowly):
+    with patch.object(Lease, "do_steps", slowly):
         remove_start(fleet.store, site.root, old, announce=True)
     assert len(fleet.command("urls", site.root).stdout.split()) == 2
     assert (fleet.harvest(news).problems, len(fleet.pages(site))) == ([], 2)
@@ -167,7 +168,7 @@ def test_removal_that_was_cut_off_can_be_made_again_or_left(fleet, web):
     fleet.worker()
     fleet.harvest(one, f"{site.root}/two.xml")
     for go_on, pages in ((lambda: fleet.harvest(one), ["/a", "/b"]), (lambda: fleet.command("remove", one), ["/b"])):
-        with patch.object(SiteWriter, "drop_sitemaps", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        with patch.object(Lease, "keep_sources", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
             remove_start(fleet.store, site.root, one, announce=True)
         go_on()
         assert fleet.pages(site) == pages

@@ -8,15 +8,18 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from rq.utils import import_attribute
+
 from harvester.admin.add import add
 from harvester.core.settings import Options
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import merge, parse_root
 from harvester.engine.follow import Follower
-from harvester.engine.schedule import tick
+from harvester.engine.schedule import reconcile
 from harvester.inputs import overrides
 from harvester.store import keys
 from harvester.store.connect import Store
+from harvester.store.runs import dispatch, queue
 from harvester.store.sites import contents, registry
 from tests.rig.servers import Kvrocks, Redis, Replicated, cluster, until
 
@@ -82,6 +85,12 @@ class Fleet:
     def worker(self, *args, **options):
         return self.spawn(HARVESTER, "worker", "--workers", 1, *args, **options)
 
+    def do_jobs_here(self):
+        """Until the queue is empty. The caller has given `workers.jobs` this fleet's store."""
+        while taken := queue.take(self.store, 100):
+            for job in map(queue.decode, taken):
+                import_attribute(job.function)(*job.args)
+
     def command(self, *args, **options):
         return harvester(*args, env=self.env, **options)
 
@@ -107,7 +116,7 @@ class Fleet:
     def paced(self, site, *due, sweep=False, **options):
         """One run as a scheduler opens it under `auto`: a visit to the files at the paths `due`, unless a sweep is due.
 
-        Its bounds are so long that nothing falls due by itself.
+        Its bounds are so long that nothing falls due by itself. Gives the run's summary, or None if nothing was due.
         """
         for path in due:
             self.store.sites.call("ZADD", keys.site(site.root, "visits"), "XX", 1, site.root + path)
@@ -117,13 +126,17 @@ class Fleet:
         add(self.store, [(parse_root(site.root), given)])
         registry.make_due(self.store, [site.root])
         earlier = {ended.run for ended in contents.history(self.store, site.root)}
+        # Just one round of dispatching, since a visit may make a sweep due at once.
+        until(lambda: dispatch.dispatch(self.store, dispatch.SHORT_QUEUE) is not None)
 
-        def new_runs():
-            is_idle = tick(self.store) is None or not self.store.queue.call("ZCARD", keys.ACTIVE)
-            return is_idle and [one for one in contents.history(self.store, site.root) if one.run not in earlier]
+        def is_idle():
+            reconcile(self.store)
+            return not self.store.queue.call("ZCARD", keys.ACTIVE)
 
-        (ended,) = until(new_runs, 120)
-        return ended.summary
+        until(is_idle, 120)
+        summaries = [one.summary for one in contents.history(self.store, site.root) if one.run not in earlier]
+        assert len(summaries) <= 1
+        return summaries[0] if summaries else None
 
     def pages(self, site):
         """The site's public set, which must agree with its entries."""

@@ -53,6 +53,15 @@ def index(*children):
     return f"<sitemapindex {XMLNS}>\n{''.join(_entry('sitemap', child) for child in children)}</sitemapindex>"
 
 
+def feed(*pages):
+    return f"<rss><channel>{''.join(f'<item><link>ROOT{page}</link></item>' for page in pages)}</channel></rss>"
+
+
+def news(*pages):
+    entries = (f"<url><loc>ROOT{page}</loc><n:news><n:title>Title</n:title></n:news></url>" for page in pages)
+    return f'<urlset {XMLNS} xmlns:n="http://www.google.com/schemas/sitemap-news/0.9">{"".join(entries)}</urlset>'
+
+
 def redirect(to, **headers):
     return Reply(status=302, headers={"Location": to, **headers})
 

@@ -1,4 +1,4 @@
-from itertools import compress
+from itertools import compress, permutations
 from unittest.mock import patch
 
 import pytest
@@ -13,10 +13,10 @@ LISTINGS = st.dictionaries(st.sampled_from("abcdefgh"), st.sampled_from([None, "
 OTHERS = st.sampled_from("XYZ").map(lambda letter: {f"{letter}{number}": "1" for number in range(20)})
 
 
-def stored(listings):
-    """Parts with their entries. Equal listings have equal digests."""
+def stored(listings, since=""):
+    """Batches with their entries. Equal listings have equal digests."""
     return {
-        BatchRef(repr(pages), len(pages), 0, "s"): Batch({"url": list(pages), "lastmod": list(pages.values())})
+        BatchRef(repr(pages), len(pages), 0, "s", since=since): Batch({"url": [*pages], "lastmod": [*pages.values()]})
         for pages in listings
     }
 
@@ -36,29 +36,34 @@ def marked(masks, batches):
 
 def changes(redated, batches):
     rows = (row for _, batch in redated.batches(batches.get) for row in batch.rows())
-    return sorted((row["url"], row["previous_lastmod"], row["lastmod"]) for row in rows)
+    return sorted((row["url"], row.get("previous_lastmod", ""), row["lastmod"]) for row in rows)
 
 
 @pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])
 @given(
     st.lists(LISTINGS | OTHERS, max_size=4),
-    *[st.lists(LISTINGS, max_size=3)] * 3,
-    st.lists(LISTINGS, max_size=1),
-    st.sampled_from([0, 0, 1, 99]),
+    *[st.lists(LISTINGS, max_size=3)] * 2,
+    st.sampled_from(["", "1", "2"]),
+    st.booleans(),
 )
-def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, strays, told, removed_already):
-    batches = stored(kept + gone + came + strays + told)
-    unsettled = [pages for pages in strays if repr(pages) not in map(repr, kept + gone + came)]
-    old, new = newest(unsettled) | newest(kept + gone), newest(kept + came)
+def test_differences_are_those_of_plain_dicts(memory, kept, gone, came, since, knows_size):
+    batches = stored(kept + gone + came, since)
+    old, new = newest(kept + gone), newest(kept + came)
+    size = len(old) if knows_size and new.keys() <= old.keys() else 0
     with patch.object(compare, "MEMORY", memory), patch.object(compare, "_SPILL", 50):
-        sides = (list(stored(side)) for side in (kept + gone, kept + came, strays))
-        size = max(0, len(old | new) - removed_already)
-        redated, unlisted = compare.differences(*sides, batches.get, size, list(stored(told)))
-    last = old | newest(told)
-    moved = sorted((u, last[u], d) for u, d in new.items() if d and last.get(u, "") not in ("", d))
-    assert (changes(redated, batches), redated.count) == (moved, len(moved))
-    old |= {url: date for url, date in newest(unsettled).items() if url in newest(told)}
-    assert marked(unlisted, batches) == sorted((u, d) for u, d in old.items() if u not in new)
+        found = compare.differences([*stored(kept + gone, since)], [*stored(kept + came, since)], batches.get, size)
+
+    def is_change(previous, date):
+        return date not in ("", previous) if previous else "" < since < date
+
+    moved = sorted((url, old[url], date) for url, date in new.items() if url in old and is_change(old[url], date))
+    assert (changes(found.redated, batches), found.redated.count) == (moved, len(moved))
+    assert marked(found.unlisted, batches) == sorted((url, date) for url, date in old.items() if url not in new)
+    assert marked(found.arrived, batches) == sorted((url, date) for url, date in new.items() if url not in old)
+
+    only_new = {repr(pages): pages for pages in came if repr(pages) not in map(repr, kept + gone)}
+    pairs = permutations(only_new, 2)
+    assert found.overlapping == {one for one, other in pairs if only_new[one].keys() & only_new[other].keys()}
 
 
 @pytest.mark.parametrize("memory", [compare.MEMORY, 2500], ids=["all pairs", "near pairs"])
@@ -72,9 +77,9 @@ def test_comparing_in_step_equals_comparing_by_url(memory, before, after, random
     batches = {part.but(undated=random.random() < 0.2): batch for part, batch in stored(sides[0] + sides[1]).items()}
     old, new = ([part for part in batches if part.digest in map(repr, side)] for side in sides)
     with patch.object(compare, "MEMORY", memory), patch.object(compare, "_by_url", wraps=compare._by_url) as by_url:
-        quick = compare.differences(old, new, [], batches.get, len(before | after))
+        quick = compare.differences(old, new, batches.get, len(before | after))
         assert memory == 2500 or not by_url.called
-    slow = compare.differences(old, new, [], batches.get)
+    slow = compare.differences(old, new, batches.get)
     assert (changes(quick.redated, batches), quick.unlisted) == (changes(slow.redated, batches), slow.unlisted)
 
 
@@ -83,8 +88,8 @@ def test_unchanged_parts_are_read_only_if_they_may_list_a_url_that_moved(elsewhe
     batches, loaded = stored([dict.fromkeys(f"{elsewhere}vwxy"), {"a": "1"}, {"b": "1"}]), []
     kept, gone, came = batches
     size = len({url for batch in batches.values() for url in batch.urls})
-    _, unlisted = compare.differences([kept, gone], [kept, came], [], lambda p: loaded.append(p) or batches[p], size)
-    assert (list(unlisted), len(loaded)) == ([] if elsewhere == "a" else [gone], loads)
+    found = compare.differences([kept, gone], [kept, came], lambda ref: loaded.append(ref) or batches[ref], size)
+    assert (list(found.unlisted), len(loaded)) == ([] if elsewhere == "a" else [gone], loads)
 
 
 @pytest.mark.parametrize("memory", [compare.MEMORY, 600], ids=["in memory", "spilled"])
