@@ -284,6 +284,31 @@ def test_lease_that_has_lost_a_write_can_make_no_other(fleet, is_renewed):
         lease.close(ENDING)
 
 
+@pytest.mark.parametrize("lost", ["", "open"])
+@pytest.mark.parametrize("visit_is_at", ["its file", "its end"])
+def test_start_job_that_comes_after_its_run_was_given_up_does_not_strand_the_schedule(
+    fleet, web, short_leases, visit_is_at, lost
+):
+    def start_job():
+        until(lambda: tick(fleet.store) is None or queue.depth(fleet.store))
+        ((_, run_id, version),) = (queue.decode(job).args for job in queue.take(fleet.store, 100))
+        return Run(fleet.store, site.root, run_id), version
+
+    site = web.site().shards(one=urlset("/a"))
+    add(fleet.store, [(parse_root(site.root), overrides.parse({"every": "auto", "min_every": 3600}))])
+    work_until_idle(fleet)
+    fleet.store.sites.call("ZADD", keys.site(site.root, "visits"), "XX", 1, f"{site.root}/one.xml")
+    registry.make_due(fleet.store, [site.root])
+    late, visit = start_job(), begin.scheduled(*start_job())
+    if visit_is_at == "its end":
+        visit.commit(Commit(visit_at=time.time() + 3600))
+    with lost_replies(lost):
+        work(begin.scheduled(*late), Transport(), lambda: True)
+    work(visit, Transport(), lambda: True)
+    work_until_idle(fleet)
+    assert registry.due(fleet.store, site.root)
+
+
 def test_run_is_not_replaced_while_any_command_waits_for_it(fleet):
     other = Plan(PLAN.site, Options(force=True))
     with Follower(fleet.store, [PLAN]) as first:

@@ -39,10 +39,16 @@ local function forget_visits()
   call('UNLINK', VISITS)
 end
 
+-- For a call that is made again, as its reply was lost. With --store, its update was lost too.
+local function repeat_beginning()
+  ops.join()
+  return own_task()
+end
+
 -- For a `start` job. Begins a visit, if the options of the last sweep still have this `version` and no sweep is due.
 -- Otherwise it answers `needs_plan`, and the caller goes on to `open`.
 function ops.start()
-  if is_this_run() then return own_task() end
+  if is_this_run() then return repeat_beginning() end
   local version, limits, sweep_due = unpack(call('HMGET', META, 'version', 'limits', 'sweep_due'))
   if not run and version == given.version and now < (tonumber(sweep_due) or 0) then
     return begin_visit(cjson.decode(limits), tonumber(sweep_due))
@@ -54,7 +60,7 @@ end
 -- another run, it answers `busy` with that run's state. A command gives its name as `owner`. A scheduled run gives the
 -- `signature` and `version` of the site's options; under `auto`, it gives the `schedule` too, and may become a visit.
 function ops.open()
-  if is_this_run() then return own_task() end
+  if is_this_run() then return repeat_beginning() end
   local plan = ARGV[given.plan]
   if run and run.id ~= given.replacing then
     answer.busy = {id = run.id, kind = run.kind, owners = run.owners, signature = run.signature}
