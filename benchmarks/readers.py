@@ -34,6 +34,10 @@ def harvest(web: Web, store: Store, expected: Changes | None = None) -> Cost:
     return replace(cost, server_cpu=store.cpu() - before)
 
 
+def harvest_with_workers(web: Web, store: Store, workers: int) -> Cost:
+    return _harvest(web, ["--redis", store.url, "--workers", str(workers)], None, starts_server=False)
+
+
 def harvest_embedded(web: Web) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         return _harvest(web, ["--data-dir", folder], None, starts_server=True)

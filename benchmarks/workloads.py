@@ -13,7 +13,7 @@ from benchmarks.web import Usage, serve
 _DEEP_TIMED = ("deep", "deep-embedded", "unchanged", "few-changes")
 _DEEP = (*_DEEP_TIMED, "memory")
 USUAL = (*_DEEP, "rich", "wide", "wide-https")
-LONG = ("huge", "many")
+LONG = ("huge", "many", "handshakes")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ def run(plan: Plan, results: Results) -> None:
         _huge(plan, results)
     if "many" in plan.names:
         _many(plan, results)
+    if "handshakes" in plan.names:
+        _eight_workers(results)
 
 
 def _first_read(name: str, shape: Shape, plan: Plan, results: Results) -> None:
@@ -50,6 +52,15 @@ def _first_read(name: str, shape: Shape, plan: Plan, results: Results) -> None:
                 usages[peer].append(web.usage())
     if shape.scheme == "https":
         results.notes += (f"{name}: {reader}: {_handshakes(runs, shape)}" for reader, runs in usages.items())
+
+
+def _eight_workers(results: Results) -> None:
+    """The more processes there are, the likelier it is that a site's jobs scatter, and each opens a connection."""
+    with serve(sites.WIDE_HTTPS) as web, store.fresh() as server:
+        results.add("wide-https, 8 workers", HARVESTER, readers.harvest_with_workers(web, server, 8))
+        results.notes.append(f"wide-https, 8 workers: {_handshakes([web.usage()], web.shape)}")
+        scripts = server.calls().scripts / web.shape.sites
+        results.notes.append(f"wide-https, 8 workers: {scripts:.1f} script calls a site, with the workers' idle ones.")
 
 
 def _handshakes(runs: list[Usage], shape: Shape) -> str:
