@@ -64,7 +64,7 @@ def _open(lease: Lease) -> None:
 
 def _make_way(run: Run, other: Run) -> None:
     other.join()
-    if other.is_scheduled:
+    if other.is_scheduled and other.is_open():  # only then has `join` surely made it active
         run.forget()  # the other's end sets when the site is next due
     else:
         run.advance()  # as the run never began, this makes the site due again soon

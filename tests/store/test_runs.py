@@ -309,6 +309,20 @@ def test_start_job_that_comes_after_its_run_was_given_up_does_not_strand_the_sch
     assert registry.due(fleet.store, site.root)
 
 
+def test_run_does_not_leave_the_schedule_to_another_that_has_just_ended_unheard(fleet):
+    def end_first(other, join=Run.join):
+        other.stop()
+        join(other)
+
+    add(fleet.store, [(PLAN.site, {})])
+    unheard = begin.scheduled(Run(fleet.store, SITE, "s-unheard"), "").run
+    unheard.forget()  # as if it had been given up while it began
+    tick(fleet.store)
+    with patch.object(Run, "join", end_first):
+        do_jobs(fleet)
+    assert registry.due(fleet.store, SITE)
+
+
 def test_run_is_not_replaced_while_any_command_waits_for_it(fleet):
     other = Plan(PLAN.site, Options(force=True))
     with Follower(fleet.store, [PLAN]) as first:

@@ -25,6 +25,7 @@ from tests.rig.servers import until
 from tests.rig.web import Reply, in_turn, urlset
 
 SHORT_LEASE = {"HARVESTER_LEASE_SECONDS": "1.5"}
+needs_maxmemory = pytest.mark.skipif(os.environ.get("TEST_STORE") == "kvrocks", reason="Kvrocks has no maxmemory")
 
 
 def summary(fleet, site):
@@ -100,6 +101,7 @@ def test_sigterm_drains_within_the_grace_and_hands_back_the_rest(new_fleet, web)
     assert (summary(fleet, site).urls, site.asked.count("/soon.xml")) == (2, 1)
 
 
+@needs_maxmemory
 def test_work_pauses_while_redis_is_full_and_then_resumes(new_fleet, web):
     fleet = new_fleet(**SHORT_LEASE)
     shards = {f"s{n}": urlset(*(f"/{n}/{page}" for page in range(5000))) for n in range(12)}
@@ -116,6 +118,7 @@ def test_work_pauses_while_redis_is_full_and_then_resumes(new_fleet, web):
     assert (summary(fleet, site).state, len(Events(fleet, "g").read())) == ("complete", 60_000)
 
 
+@needs_maxmemory
 def test_site_can_be_removed_from_a_full_redis(new_fleet, web):
     fleet, site = new_fleet(), web.site().shards(a=urlset("/a"))
     fleet.worker()
