@@ -31,6 +31,8 @@ Command = Sequence[Arg]
 log = logging.getLogger("harvester")
 
 _FIRST_KEY = 3  # in EVALSHA DIGEST COUNT KEY...
+# A task reads batches on the connection on which it wrote them. During a failover, another may lead to another primary.
+_MULTIPLEXED = ("EVALSHA", "HGET", "HMGET")
 _PASSING = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -126,7 +128,7 @@ class Server:
 
     def multiplex(self) -> None:
         """For a process with many threads, which will not fork."""
-        if isinstance(self.client, redis.Redis) and not self._multiplexer:
+        if isinstance(self.client, redis.Redis) and not (self._multiplexer or self.is_kvrocks):
             self._multiplexer = Multiplexer(self.client.connection_pool)
 
     def call(self, *args: Arg, script: Program | None = None, then: Sequence[Command] = ()) -> Any:
@@ -139,7 +141,7 @@ class Server:
             try:
                 if then or (script and self.is_kvrocks):
                     return self._together(args, then)
-                if script and self._multiplexer:
+                if self._multiplexer and args[0] in _MULTIPLEXED:
                     return self._multiplexer.call(args)
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
