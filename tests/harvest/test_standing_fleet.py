@@ -17,7 +17,7 @@ from harvester.store.sites import contents, registry
 from tests.rig.events import Events
 from tests.rig.fleet import HARVESTER, rows
 from tests.rig.servers import until
-from tests.rig.web import index, urlset
+from tests.rig.web import index, news, urlset
 
 
 @pytest.fixture
@@ -142,11 +142,11 @@ def test_remove_one_start_sitemap(fleet, web):
 def test_remove_a_large_start_sitemap_while_another_is_harvested_all_the_time(fleet, web):
     numbers = itertools.count()
     shards = {f"/old{n}.xml": urlset(*(f"/old/{n}/{page}" for page in range(10_000))) for n in range(6)}
-    site = web.site({"/old.xml": index(*shards), **shards, "/news.xml": lambda _: urlset("/top", f"/{next(numbers)}")})
-    old, news = f"{site.root}/old.xml", f"{site.root}/news.xml"
+    site = web.site({"/old.xml": index(*shards), **shards, "/news.xml": lambda _: news("/top", f"/{next(numbers)}")})
+    old, busy = f"{site.root}/old.xml", f"{site.root}/news.xml"
     fleet.worker()
-    fleet.harvest(old, news)
-    fleet.command("add", news)
+    fleet.harvest(old, busy)
+    fleet.command("add", busy)
     do_steps = Lease.do_steps
 
     def slowly(*args, **options):
@@ -158,7 +158,7 @@ def test_remove_a_large_start_sitemap_while_another_is_harvested_all_the_time(fl
     with patch.object(Lease, "do_steps", slowly):
         remove_start(fleet.store, site.root, old, announce=True)
     assert len(fleet.command("urls", site.root).stdout.split()) == 2
-    assert (fleet.harvest(news).problems, len(fleet.pages(site))) == ([], 2)
+    assert (fleet.harvest(busy).problems, len(fleet.pages(site))) == ([], 2)
     assert sum("/old/" in event["url"] for event in Events(fleet, "g").read() if event["op"] == "removed") == 60_000
 
 
