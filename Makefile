@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 JARS := $(patsubst %,build/jars/%.stamp,kafka nutch heritrix urlfrontier)
 
-.PHONY: run test lint keywords bench chaos receivers kills bench-sinks
+.PHONY: run test lint keywords bench chaos soak receivers kills bench-sinks
 
 run: .venv/run.stamp
 	$(BIN)/harvester demo
@@ -25,6 +25,9 @@ bench: .venv/bench.stamp
 
 chaos: .venv/bench.stamp .venv/dev.stamp
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+soak: .venv/dev.stamp
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 # These three need Java 17 and Maven.
 receivers: .venv/dev.stamp $(JARS)
