@@ -3,6 +3,7 @@
 import base64
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count, pairwise
 from unittest.mock import patch
 
@@ -14,6 +15,8 @@ from harvester.admin import describe
 from harvester.cli.terminal import json_line
 from harvester.core.masking import all_masked
 from harvester.store import keys, migrations
+from harvester.store.backup.file import read as read_backup
+from harvester.store.backup.load import restore
 from harvester.store.connect import Store
 from harvester.store.migrations import to_3
 from harvester.store.servers.server import Server
@@ -307,13 +310,13 @@ class CutOffError(Exception):
     pass
 
 
-def migrate_with_cuts(store):
-    """Make attempts until one ends. Each is cut off after a command on a key that no earlier attempt was cut off at.
+def with_cuts(attempt, *names):
+    """Make attempts until one ends, and give how many were cut off.
 
-    The sites that were idle are left out, as the migration does the same to all of them.
+    Each migration is cut off after a write at which no earlier one was: another command, or another key of the fleet
+    or of the sites with these names. The idle sites are all converted alike.
     """
-    busy_sites = [root(name) for name in ("finishing", "first-run", "second-run", "visited", "held", "token")]
-    old_format, cut_at = int(store.queue.call("GET", keys.FORMAT)), set()
+    busy_sites, cut_at = [root(name) for name in names], set()
 
     def call_and_cut(server, *args, call=Server.call, **options):
         reply = call(server, *args, **options)
@@ -327,10 +330,14 @@ def migrate_with_cuts(store):
             raise CutOffError
         return reply
 
-    with patch.object(Server, "call", call_and_cut):
+    def steps_until_cut(*args, steps=to_3.steps):
+        with patch.object(Server, "call", call_and_cut):
+            yield from steps(*args)
+
+    with patch.object(to_3, "steps", steps_until_cut):
         for cuts in count():
             with suppress(CutOffError):
-                list(to_3.steps(store, old_format))
+                attempt()
                 return cuts
 
 
@@ -342,7 +349,8 @@ def test_migration_can_be_cut_off_anywhere_and_needs_no_free_memory(fleet, relea
     for server in servers:
         server.client.config_set("maxmemory", 1)
     with patch("harvester.store.runs.run.LEASE_MS", 4000):
-        assert migrate_with_cuts(fleet.store) > 30
+        migrate = partial(migrations.migrate, fleet.store, FORMATS[released["commit"]])
+        assert with_cuts(migrate, "finishing", "first-run", "second-run", "visited", "held", "token") > 30
         Store.connect(fleet.redis.url)
     for server in servers:
         server.client.config_set("maxmemory", 0)
@@ -369,11 +377,16 @@ def test_store_is_left_alone_while_the_old_workers_run(fleet, monkeypatch):
     assert fleet.redis.client.get(keys.FORMAT) == "2"
 
 
-def test_backup_of_format_2_is_restored_whole(fleet, sites, tmp_path):
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_backup_of_format_2_is_restored_whole(fleet, sites, tmp_path, is_cut_off):
     """It caught the site `finishing` between its removal and the end of its run."""
     answers = LATEST["answers"]
     (path := tmp_path / "backup").write_bytes(base64.b64decode(LATEST["backup"]))
-    ask(fleet, "restore", path, "--no-replay")
+    if is_cut_off:
+        attempt = partial(restore, fleet.store, partial(read_backup, path), replay=False)
+        assert with_cuts(attempt, "finishing", "visited") > 15
+    else:
+        ask(fleet, "restore", path, "--no-replay")
     assert_has_the_entries(fleet, LATEST)
     for name, status in statuses(fleet, ["daily", "fixed", "visited", "paused"]).items():
         kept = ("state", "urls", "labels", "priority", "paused", "options", "due", "sitemaps")
