@@ -68,11 +68,20 @@ class Keeper:
         return steps.to_keep(ref, packed, steps.joined_urls(batch))
 
     def after_commit(self, answer: ScriptAnswer) -> None:
-        """If the commit has refused the batch, add its new URLs, so that the commit can be made again without it."""
-        if self._held_back:
-            ref, packed, _ = self._held_back
-            if self._follow_up(ref, packed, answer) != [ref]:
+        """If the commit has refused the batch, add its new URLs, so that the commit can be made again without it.
+
+        It adds all of them or none. A full site reads no new file, so no snapshot might ever list a part of them.
+        """
+        if not self._held_back:
+            return
+        ref, packed, batch = self._held_back
+        while answer.known:
+            batch = _new_entries(batch, answer)
+            if len(batch) > answer.room:
                 raise Wait(0)  # other files have filled the site meanwhile, and this one's record must say so
+            part, packed = BatchRef.of(ref.sitemap, batch)
+            answer = self._lease.keep(steps.to_keep(part, packed, steps.joined_urls(batch)))
+        self._count(packed, answer)
 
     def _send(self, ref: BatchRef, packed: bytes, urls: bytes) -> list[BatchRef]:
         return self._follow_up(ref, packed, self._lease.keep(steps.to_keep(ref, packed, urls)))
@@ -82,15 +91,12 @@ class Keeper:
 
     def _follow_up(self, ref: BatchRef, packed: bytes, answer: ScriptAnswer) -> list[BatchRef]:
         """Do what commit.lua's `keep` has left to its caller. Gives the batch, or as much as there is room for."""
-        self.added += answer.added
-        if answer.added and not self._is_first_run:
-            self.delays.update(counters.of_new(Batch.unpack(packed).lastmods, time.time()))
+        self._count(packed, answer)
         if not answer.known:
             return [ref]
 
         batch = Batch.unpack(packed)
-        is_new = [digit == "0" for digit in answer.known.ljust(ref.entries, "0")]
-        new = batch.select(is_new)
+        new = _new_entries(batch, answer)
         if len(new) > answer.room:
             self.is_full = True
             beyond_limit = set(new.urls[int(answer.room) :])
@@ -98,3 +104,12 @@ class Keeper:
         if sum(part.entries for part in self._send_part(ref.sitemap, new)) < len(new):
             return self._send_part(ref.sitemap, batch)  # other files have taken the room meanwhile
         return [ref]
+
+    def _count(self, packed: bytes, answer: ScriptAnswer) -> None:
+        self.added += answer.added
+        if answer.added and not self._is_first_run:
+            self.delays.update(counters.of_new(Batch.unpack(packed).lastmods, time.time()))
+
+
+def _new_entries(refused: Batch, answer: ScriptAnswer) -> Batch:
+    return refused.select(digit == "0" for digit in answer.known.ljust(len(refused), "0"))

@@ -2,10 +2,12 @@
 
 import gzip
 import itertools
+import threading
 import time
 
 import pytest
 
+from harvester.store.sites import contents
 from tests.rig.fleet import codes
 from tests.rig.web import XMLNS, Reply, index, redirect, urlset
 
@@ -106,6 +108,25 @@ def test_url_limit(fleet, web):
         assert (summary.state, codes(summary), len(fleet.pages(site))) == ("partial", ["too-many-urls"], 25)
     assert "/s29.xml" not in site.asked
     assert fleet.harvest(site).added == 275
+
+
+def test_files_that_race_for_the_last_room_store_only_urls_that_a_snapshot_lists(fleet, web):
+    everyone_asks = threading.Barrier(4)
+
+    def at_once(pages):
+        waits = [everyone_asks.wait]
+
+        def answer(_request):
+            if waits:
+                waits.pop()(60)
+            return urlset(*pages)
+
+        return answer
+
+    site = web.site().shards(**{f"s{n}": at_once([f"/{n}/{page}" for page in range(10)]) for n in range(4)})
+    summary = fleet.harvest(site, max_urls=25, per_host=4)
+    assert (codes(summary), len(fleet.pages(site))) == (["too-many-urls"], 25)
+    assert sum(record.entries for record in contents.records(fleet.store, site.root).values()) == 25
 
 
 def test_robots_size_limit_keeps_whole_lines(fleet, web):
