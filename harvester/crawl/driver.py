@@ -40,7 +40,7 @@ class Driver(Protocol):
         """
 
     def leave_host(self, origin: str, rest: Rest, exchange: Exchange | None) -> None:
-        """Give the slots back."""
+        """The request is over. Unless it calls for a rest, the driver may keep the slots until the task ends."""
 
     def robots(self, origin: str) -> RobotsCopy | None: ...
 

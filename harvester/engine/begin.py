@@ -46,13 +46,11 @@ def _open(lease: Lease) -> None:
 
     busy = lease.open(plan, scheduling)
     if busy and Run(store, run.site, busy.id).is_scheduled and busy.signature != scheduling.signature:
-        # The site's options have changed under its run. Or that is a visit, which has no signature.
+        # A sweep under older options makes way. So does a visit, which has no signature.
         outdated = Run(store, run.site, busy.id)
         busy = lease.open(plan, scheduling, replacing=outdated.id)
-        if lease.task:
+        if not busy:
             outdated.forget()
-        elif not busy:  # no file was due, so no run took its place
-            outdated.advance()
 
     if busy:
         _make_way(run, Run(store, run.site, busy.id))

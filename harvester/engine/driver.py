@@ -125,7 +125,9 @@ class RedisDriver:
             answer = self.lease.commit(commit, robots=robots, slots=slots, takes_next=takes_next)
         self._unsaved_robots = {}
         self._is_slot_unused = answer.applied.has_slots
-        if not answer.applied.has_slots:
+        if self._slot and answer.applied.has_slots:
+            self._slot.silences = answer.applied.silences
+        else:
             self._slot = None
 
     def defer(self, task: Task | None, wait: Wait) -> None:
@@ -142,9 +144,10 @@ class RedisDriver:
             slot.leave(rest)
 
     def renew(self) -> None:
-        self.lease.renew()
+        # The slot comes first: a download goes on counting at its host even if its lease has been lost.
         if slot := self._slot:
             slot.renew()
+        self.lease.renew()
 
     def _hand_in_slot(self) -> Named | None:
         slot, self._slot = self._slot, None

@@ -14,9 +14,11 @@ from harvester.admin.remove import remove_site, remove_start
 from harvester.core.errors import LeaseLostError, StoreFullError
 from harvester.core.model import Code, Reason, failure
 from harvester.core.settings import Options
+from harvester.crawl.limits import limits_of
 from harvester.crawl.records import ROBOTS, SETTLE, Plan, Task
 from harvester.crawl.roots import parse_root
 from harvester.engine import begin
+from harvester.engine.driver import RedisDriver
 from harvester.engine.follow import Follower
 from harvester.engine.schedule import tick
 from harvester.engine.work import work
@@ -191,7 +193,7 @@ def live_through_changes(fleet, web):
     return site
 
 
-@pytest.mark.parametrize("op", ["start", "open", "claim", "keep", "commit", "holdings", "steps", "close"])
+@pytest.mark.parametrize("op", ["start", "open", "take_task", "keep", "commit", "holdings", "steps", "close"])
 def test_lost_replies_lose_and_repeat_nothing(fleet, web, short_leases, op):
     with lost_replies(op, "apply") as repeated, patch("harvester.engine.driver._MOST_IN_A_ROW", 2):
         site = live_through_changes(fleet, web)
@@ -307,6 +309,20 @@ def test_start_job_that_comes_after_its_run_was_given_up_does_not_strand_the_sch
     work(visit, Transport(), lambda: True)
     work_until_idle(fleet)
     assert registry.due(fleet.store, site.root)
+    kinds = [ended.summary.kind for ended in contents.history(fleet.store, site.root)]
+    assert kinds.count("sweep") == 2, "only a sweep judges what the visit that was cut off has stored"
+
+
+def test_download_keeps_its_slot_after_its_run_was_stopped(fleet, monkeypatch):
+    monkeypatch.setattr(hosts, "LEASE_MS", 60_000)
+    driver = RedisDriver(reading(fleet))
+    assert driver.enter_host(SITE, limits_of("a.test", None, Options(), 0), 0) is None
+    driver.lease.run.stop()
+    key = keys.SLOTS.format(limits_of("a.test", None, Options(), 0)[0].name)
+    fleet.redis.client.pexpire(key, 5000)
+    with pytest.raises(LeaseLostError):
+        driver.renew()
+    assert fleet.redis.client.pttl(key) > 5000
 
 
 def test_run_does_not_leave_the_schedule_to_another_that_has_just_ended_unheard(fleet):

@@ -4,23 +4,23 @@
 local MOST_VISITED = 1000 -- due files that one visit begins with
 local RETRY_WAIT = given.lease / 4
 
-local function new_run(kind, limits)
+local function new_run(kind, caps)
   run = {
     id = given.run, kind = kind, began = now, size = call('SCARD', URLS), pass = 1,
-    window = limits.window, max_sitemaps = limits.max_sitemaps, max_urls = limits.max_urls,
+    window = caps.window, max_sitemaps = caps.max_sitemaps, max_urls = caps.max_urls,
     leases = {}, deaths = {}, waiting = 0, jobs = 0, held_until = 0, unread = 0, added = 0, changed = 0, removed = 0,
   }
   update.is_new = true
 end
 
 -- Begins a visit to the files that are due, and gives the caller the first.
-local function begin_visit(limits, sweep_due)
+local function begin_visit(caps, sweep_due)
   local due = call('ZRANGEBYSCORE', VISITS, '-inf', now, 'LIMIT', 0, MOST_VISITED)
   if #due == 0 then -- as when this server's clock is behind the queue's
     update.ending = {due = next_visit(sweep_due), wait = 1000}
     return
   end
-  new_run('visit', limits)
+  new_run('visit', caps)
   if #due == 1 then -- most visits, which then need no list of tasks
     run.is_lone, update.wake, update.left = true, given.lease, 1
     return lease_to_caller(due[1])
@@ -35,7 +35,7 @@ end
 
 -- The site's next run is then a sweep, from which its files get their times anew.
 local function forget_visits()
-  call('HDEL', META, 'signature', 'version', 'plan', 'limits', 'schedule', 'sweep_due')
+  call('HDEL', META, 'signature', 'version', 'plan', 'caps', 'schedule', 'sweep_due')
   call('UNLINK', VISITS)
 end
 
@@ -49,14 +49,14 @@ end
 -- Otherwise it answers `needs_plan`, and the caller goes on to `open`.
 function ops.start()
   if is_this_run() then return repeat_beginning() end
-  local version, limits, sweep_due = unpack(call('HMGET', META, 'version', 'limits', 'sweep_due'))
+  local version, caps, sweep_due = unpack(call('HMGET', META, 'version', 'caps', 'sweep_due'))
   if not run and version == given.version and now < (tonumber(sweep_due) or 0) then
-    return begin_visit(cjson.decode(limits), tonumber(sweep_due))
+    return begin_visit(cjson.decode(caps), tonumber(sweep_due))
   end
   answer.needs_plan = true
 end
 
--- Begins a sweep with a `plan`, its `limits` and its first `tasks`, in place of the run `replacing`. If the site has
+-- Begins a sweep with a `plan`, its `caps` and its first `tasks`, in place of the run `replacing`. If the site has
 -- another run, it answers `busy` with that run's state. A command gives its name as `owner`. A scheduled run gives the
 -- `signature` and `version` of the site's options; under `auto`, it gives the `schedule` too, and may become a visit.
 function ops.open()
@@ -69,6 +69,7 @@ function ops.open()
   end
   if given.is_urgent then even_if_full() end
   call('HSETNX', META, 'entries', 0) -- a full server refuses the run here
+  local is_replacing = run ~= nil -- then it must be a sweep, to judge what the other run has stored
   end_run()
 
   local signature, visit_plan, sweep_due = unpack(call('HMGET', META, 'signature', 'plan', 'sweep_due'))
@@ -80,23 +81,23 @@ function ops.open()
   end
   if given.schedule then
     call('HSET', META, 'signature', given.signature, 'version', given.version, 'plan', plan,
-      'limits', cjson.encode(given.limits), 'schedule', ARGV[given.schedule])
-    if given.signature == signature and now < (tonumber(sweep_due) or 0) then
-      return begin_visit(given.limits, tonumber(sweep_due))
+      'caps', cjson.encode(given.caps), 'schedule', ARGV[given.schedule])
+    if not is_replacing and given.signature == signature and now < (tonumber(sweep_due) or 0) then
+      return begin_visit(given.caps, tonumber(sweep_due))
     end
   end
 
   call('HDEL', META, 'sweep_due') -- until this sweep has ended
   call('HSET', RUN, 'plan', plan)
-  new_run('sweep', given.limits)
+  new_run('sweep', given.caps)
   run.sitemaps, run.signature, run.owners = 0, given.signature, given.owner
   update.registers = not given.signature
   add_tasks(given.tasks)
   return advance(given.token ~= nil)
 end
 
--- Takes the site for a removal, in place of any run, whose id it answers as `stopped`. Behind another removal it
--- answers `busy`. A removal expires with its lease, so no worker carries it on.
+-- Takes the site for `harvester remove`, in place of any run, whose id it answers as `stopped`. Behind another such
+-- command it answers `busy`. Its run expires with its lease, so no worker carries it on.
 function ops.seize()
   if is_this_run() then return end
   if run and run.kind == 'removal' then
@@ -113,7 +114,7 @@ function ops.seize()
 end
 
 -- For a `read` job. Gives the caller the task `wanted`, unless that is no longer waiting for a job.
-function ops.claim()
+function ops.take_task()
   local lease = is_this_run() and run.leases[given.wanted]
   if lease and lease.holder == QUEUED then lease_to_caller(given.wanted) end
   return own_task()

@@ -122,11 +122,12 @@ function ops.commit()
 end
 
 -- If a commit's reply was lost, its repeat finds the caller with the next task.
-local task = own_task()
-if ARGV[1] == 'commit' and task and task ~= given.task then return reply(task) end
+local held_task = own_task()
+if ARGV[1] == 'commit' and held_task and held_task ~= given.task then return reply(held_task) end
 
 -- Redis checks maxmemory only at a script's first write. Only a batch has to wait for room.
 if not given.batch then even_if_full() end
-task = ops[ARGV[1]](check_lease())
+local lease, is_repeat = check_lease()
+local next_task = ops[ARGV[1]](lease, is_repeat)
 save_entry_count()
-return reply(task)
+return reply(next_task)

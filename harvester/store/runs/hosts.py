@@ -33,7 +33,8 @@ class Slot:
             "asker": f"{lease.run.id} {origin}",
             "silences": keys.SILENCES.format(self._host),
         }
-        self._silences = 0
+        self.silences = 0
+        """The run's timeouts in a row at this host, when the slot was taken."""
         self.is_awaited = False
         """Whether other requests were waiting in line when it was taken."""
 
@@ -41,7 +42,7 @@ class Slot:
         """As `Driver.enter_host`."""
         match self._call("enter", self._request):
             case [b"taken", int(lines), int(silences)]:
-                self.is_awaited, self._silences = lines > 0, silences
+                self.is_awaited, self.silences = lines > 0, silences
             case [b"busy", int(line_length), _]:
                 return retry.line_wait(line_length)
             case [b"paused", int(milliseconds), _]:
@@ -63,12 +64,11 @@ class Slot:
     def handed_in(self, *, again: bool = False) -> Named:
         """For a run's script to free it in place of `leave`. With `again`, it is taken anew for the next task."""
         slots = {"limits": self._limits, "leave": self._leaving(backoff.Rest()), "origin": self.origin}
-        self._silences = 0
         return slots | {"enter": self._request} if again else slots
 
     def _leaving(self, rest: backoff.Rest) -> Named:
         request: Named = {"token": self._token, "pause": _ms(rest.pause), "closure": _ms(rest.closure)}
-        if rest.silence or self._silences:
+        if rest.silence or self.silences:
             row = {"key": self._request["silences"], "asker": self._request["asker"]}
             request["silence"] = row | {"code": rest.silence or "", "most": backoff.MOST_SILENCES}
         return request

@@ -73,7 +73,7 @@ class Lease:
         """The task that it holds."""
         self.claim: list[Any] = []
         """What came with that task, for `Claim.decode`."""
-        self._step = 0
+        self._writes = 0
         self._turn = threading.RLock()  # the thread that renews it must not name a task that has just been committed
 
     # Getting a task. None of these raises if there is none to be had.
@@ -89,7 +89,7 @@ class Lease:
         return self._take(BEGIN, "open", schedule=schedule, **marks, **opening(plan, replacing)).busy
 
     def take(self, task: str) -> None:
-        self._take(BEGIN, "claim", wanted=task)
+        self._take(BEGIN, "take_task", wanted=task)
 
     def seize(self) -> ScriptAnswer:
         """Take the site for a removal. The answer is `busy` while another removal has it."""
@@ -104,7 +104,7 @@ class Lease:
             try:
                 if self.task:
                     # A renewal is no step. With the last write's number, it would hide the loss of that write.
-                    self.run.call(_COMMIT, "renew", token=self.token, task=self.task, step=0)
+                    self.run.call(_COMMIT, "renew", token=self.token, task=self.task, write=0)
             finally:
                 self._turn.release()
 
@@ -188,8 +188,8 @@ class Lease:
 
     def _write(self, script: Script, op: str, **given: Any) -> tuple[ScriptAnswer, list[Any]]:
         with self._turn:
-            self._step += 1
-            return self.run.call(script, op, token=self.token, task=self.task, step=self._step, **given)
+            self._writes += 1
+            return self.run.call(script, op, token=self.token, task=self.task, write=self._writes, **given)
 
     def _take(self, script: Script, op: str, **given: Any) -> ScriptAnswer:
         """For an operation that ends the task that is held, if any, and may give another."""

@@ -1,6 +1,6 @@
 -- For scripts that work on a site's run. A site has one run at a time, whose state is one JSON object:
---   id, kind                  a sweep, a visit, or a removal, which holds the site for a command
---   leases                    for each task that is handed out: {holder, expires, step}
+--   id, kind                  a sweep, a visit, or a 'removal', which holds the site for `harvester remove`
+--   leases                    for each task that is handed out: {holder, expires, write}
 --   waiting                   how many more tasks are in WAITING, a sorted set by due time
 --   window                    how many tasks may be leased at a time
 --   held_until                until then, a few waiting tasks are kept for the worker that has the connection open
@@ -8,7 +8,7 @@
 -- claim.py's `RunState` describes the rest.
 --
 -- Every operation takes the named arguments `site`, `run`, `lease` (milliseconds) and `stamp` (the time as RQ writes
--- it). A worker adds its `token`, and its `task` and `step` if it has a lease. Every operation gives what `reply` does.
+-- it). A worker adds its `token`, and its `task` and the number of the `write` if it has a lease. Every operation gives what `reply` does.
 -- @include update.lua
 -- @site RUN TASKS WAITING META FILES ROBOTS VISITS RUNS VISITED OUTBOX
 local given = named_arguments()
@@ -29,14 +29,14 @@ local function is_this_run()
   return run and run.id == given.run
 end
 
--- Every write that a worker makes gets past this first. Its steps are numbered, because a failover can undo one. The
+-- Every write that a worker makes gets past this first. Its writes are numbered, because a failover can undo one. The
 -- next is then refused, and the task is done again. So is a write that follows a read from the old primary.
--- Gives the lease, and whether this step has been done before.
+-- Gives the lease, and whether this write is a repeat of one whose reply was lost.
 local function check_lease()
   local lease = is_this_run() and run.leases[given.task]
-  if not lease or lease.holder ~= given.token or given.step > lease.step + 1 then error('LEASELOST') end
-  local is_repeat = given.step <= lease.step
-  lease.step = math.max(lease.step, given.step)
+  if not lease or lease.holder ~= given.token or given.write > lease.write + 1 then error('LEASELOST') end
+  local is_repeat = given.write <= lease.write
+  lease.write = math.max(lease.write, given.write)
   return lease, is_repeat
 end
 
@@ -48,7 +48,7 @@ local function own_task()
 end
 
 local function lease_to_caller(task)
-  run.leases[task] = {holder = given.token, expires = now + given.lease, step = given.step}
+  run.leases[task] = {holder = given.token, expires = now + given.lease, write = given.write}
   return task
 end
 
@@ -115,11 +115,12 @@ local function add_tasks(tasks)
   local place = call('HLEN', TASKS)
   run.sitemaps = run.sitemaps or call('ZCARD', VISITS) -- a visit counts the files that it does not read too
   for _, task in ipairs(tasks) do
-    if task.counts and run.sitemaps >= run.max_sitemaps then
+    local counts = task.counts and not (run.kind == 'visit' and call('ZSCORE', VISITS, task.key))
+    if counts and run.sitemaps >= run.max_sitemaps then
       if given.task ~= SETTLE then run.unread = run.unread + 1 - call('HEXISTS', TASKS, task.key) end
     elseif not run.leases[task.key] and call('HSETNX', TASKS, task.key, task.json) == 1 then
       place, run.waiting = place + 1, run.waiting + 1
-      if task.counts then run.sitemaps = run.sitemaps + 1 end
+      if counts then run.sitemaps = run.sitemaps + 1 end
       -- Scores are due times. Using the insertion index makes new tasks due now, in FIFO order.
       call('ZADD', WAITING, place, task.key)
     end
@@ -177,6 +178,7 @@ end
 --   sweep, sweep_due  if the site's scheduled runs are to be visits: what they need to know, and until when
 --   is_scheduled      whether the run's end decides when the next is due
 local function close(ending)
+  -- RUNS is the history of the site's sweeps, and VISITED that of its visits. VISITS has each file's due time.
   local history = run.kind == 'visit' and VISITED or RUNS
   if call('LPUSH', history, run.id .. ' ' .. whole(now) .. ' ' .. ARGV[ending.summary]) > 10 then call('RPOP', history) end
   if ending.sweep_due then

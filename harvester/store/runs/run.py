@@ -44,6 +44,8 @@ class Applied(msgspec.Struct):
 
     woken: list[str] = []
     has_slots: bool = False
+    silences: int = 0
+    """With those slots: the timeouts in a row that the run has had at their host."""
 
 
 class ScriptAnswer(msgspec.Struct):
@@ -139,7 +141,7 @@ def opening(plan: Plan | UnreadableRecordError, replacing: str) -> dict[str, Any
     options = plan.options if isinstance(plan, Plan) else Options()
     return {
         "plan": codec.encode_plan(plan) if isinstance(plan, Plan) else f"!{plan}".encode(),
-        "limits": {"window": options.per_host, "max_sitemaps": options.max_sitemaps, "max_urls": options.max_urls},
+        "caps": {"window": options.per_host, "max_sitemaps": options.max_sitemaps, "max_urls": options.max_urls},
         "tasks": encoded_tasks([Task(ROBOTS, guess=True)]),
         "replacing": replacing,
     }

@@ -27,7 +27,7 @@ local function do_step(step)
 end
 
 -- Takes `steps`. A call is made again if its reply is lost, but these must be done only once.
-function ops.steps(is_repeat)
+function ops.steps(_, is_repeat)
   for _, step in ipairs(is_repeat and {} or given.steps) do do_step(step) end
 end
 
@@ -68,7 +68,7 @@ function ops.close()
   answer.has_events = call('EXISTS', OUTBOX) == 1
 end
 
--- For a removal: forgets the pages that expired from some `feeds`.
+-- For `harvester remove`: forgets the pages that expired from some `feeds`.
 function ops.forget_expired()
   local is_forgotten = {}
   for _, feed in ipairs(given.feeds) do is_forgotten[feed] = true end
@@ -78,17 +78,15 @@ function ops.forget_expired()
   end
 end
 
--- For a removal. UNLINK frees the memory in the background. The outbox goes once it has been relayed.
+-- For `harvester remove`. UNLINK frees the memory in the background. The outbox goes once it has been relayed.
 function ops.drop_site()
   call('UNLINK', URLS, META, FILES, BATCHES, REUSED, LEFT, UNJUDGED, EXPIRED, ROBOTS, VISITS, RUNS, VISITED)
   for_replicas()
 end
 
 even_if_full()
-local lease = is_this_run() and run.leases[given.task]
-local is_repeat = lease and given.step <= lease.step
-check_lease()
-local found = ops[ARGV[1]](is_repeat)
+local lease, is_repeat = check_lease()
+local found = ops[ARGV[1]](lease, is_repeat)
 save_entry_count()
 local replied = reply()
 table.insert(replied, found)

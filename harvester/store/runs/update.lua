@@ -49,7 +49,8 @@ local function mark_active(update, is_in_order)
   end
 end
 
--- Gives {woken = the waiters whose turn for a slot has come, has_slots = whether `slots.enter` was granted}.
+-- Gives the waiters that are `woken`, as their turn for a slot has come; or else whether `slots.enter` was granted, as
+-- `has_slots` and `silences`.
 local function apply(update, is_in_order)
   local applied, slots = {}, update.slots
   if slots then
@@ -58,7 +59,7 @@ local function apply(update, is_in_order)
       applied.woken = woken
     elseif slots.enter then
       local outcome, _, silences = enter(slots.limits, slots.enter)
-      applied.has_slots = outcome == 'taken' and silences == 0
+      if outcome == 'taken' then applied.has_slots, applied.silences = true, silences end
     end
   end
   if update.ending then
