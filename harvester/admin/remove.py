@@ -12,7 +12,7 @@ from harvester.crawl.survey import reachable
 from harvester.engine import mend
 from harvester.engine.begin import seized
 from harvester.engine.judge import Judge
-from harvester.engine.settle import retire_snapshots
+from harvester.engine.settle import empty_snapshots
 from harvester.formats import urls
 from harvester.store.connect import Store
 from harvester.store.runs.lease import Lease
@@ -94,7 +94,7 @@ def _withdraw(lease: Lease, held: Holdings, files: Collection[str] | None, *, an
         if mend.is_damaged(held):
             mend.mend(lease.run, held, steps)
             held = lease.holdings()
-        held = retire_snapshots(lease, steps, held, held.records if files is None else files)
+        held = empty_snapshots(lease, steps, held, held.records if files is None else files)
         judge = Judge(lease, steps)
         unlisted = judge.site(held)
         steps.flush()

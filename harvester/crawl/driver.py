@@ -66,6 +66,7 @@ class Step:
     """One task of one run, in the hands of a driver."""
 
     run: str
+    """As `Record.run`. To the crawl's rules, each pass of a sweep is a run of its own."""
     site: Site
     options: Options
     home: Home

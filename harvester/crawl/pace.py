@@ -135,9 +135,9 @@ def gain(added: int, redated: int, entries: int) -> int:
 
 
 def next_sweep(
-    swept_at: float, longest: float, sweep_requests: int, visit_requests: int, removals_since: float | None, now: float
+    swept_at: float, longest: float, sweep_requests: int, visit_requests: int, waiting_since: float | None, now: float
 ) -> float:
     """When a site's next sweep is due. Removals wait until the visits since the last have cost as much as it will."""
-    if removals_since is None:
+    if waiting_since is None:
         return swept_at + longest
-    return min(swept_at + longest, removals_since + _DAY, now if visit_requests >= sweep_requests else math.inf)
+    return min(swept_at + longest, waiting_since + _DAY, now if visit_requests >= sweep_requests else math.inf)

@@ -93,6 +93,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     """A sitemap, as of the last run that came to it."""
 
     run: str = ""
+    """The id of the run that came to it and, after a dot, the number of the pass if that was not the first."""
     outcome: Outcome = Outcome.FAILED
     problems: list[Problem] = msgspec.field(default_factory=list)
     kind: str | None = None

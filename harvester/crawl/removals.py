@@ -59,7 +59,7 @@ class Verdict(NamedTuple):
         return [Problem(site, Code.REMOVALS_WAITING, message.format(why), count) for why, count in entries.items()]
 
 
-def judge(
+def decide(
     unlisted: list[BatchRef],
     found: Survey,
     records: Mapping[str, Record],
@@ -69,19 +69,22 @@ def judge(
     was_doubted: bool,
 ) -> Verdict:
     """`size` is the site's before the sweep, and `was_doubted` is from the verdict of the sweep before."""
-    # A sweep confirms only the removals that an earlier one has seen too.
-    confirms = was_doubted and found.saw_all and not found.holds_removals
-    unseen = [ref for ref in unlisted if not (confirms and ref.waited)]
-    doubt = _doubt(unseen, found, size - (_entries(unlisted) - _entries(unseen)), size)
+    # Only a sweep that requests every sitemap can end a doubt, and only about URLs that the earlier one lacked too.
+    ends_doubt = was_doubted and found.saw_all and not found.holds_removals
+    not_cleared = [ref for ref in unlisted if not (ends_doubt and ref.waited)]
+    size_after_cleared = size - (_entries(unlisted) - _entries(not_cleared))
+    doubt = _doubt(not_cleared, found, size_after_cleared, size)
     hold = "they may have moved to a sitemap that was not read" if found.holds_removals else doubt
-    emptied = _emptied(unseen, found, records)
+    emptied = _emptied(not_cleared, found, records)
 
     waiting: dict[BatchRef, str] = {}
-    for ref in unseen:
+    for ref in not_cleared:
         why = hold or emptied.get(ref.sitemap)
         if why and (ref.waited < LONGEST_WAIT or found.skipped):
             waiting[ref] = why
-    is_doubted = bool(waiting and (doubt or emptied)) and (was_doubted or not found.holds_removals)
+    # A sweep that could not read every file keeps a doubt open, but does not count as the first of two that agree.
+    counts_as_seen = was_doubted or not found.holds_removals
+    is_doubted = bool(waiting and (doubt or emptied)) and counts_as_seen
 
     unconfirmed = [ref for ref in unlisted if ref not in waiting and not this_pass.confirms(ref)]
     waiting |= dict.fromkeys(unconfirmed, "the sitemaps changed while they were read")

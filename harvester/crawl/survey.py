@@ -1,4 +1,4 @@
-"""Judges a run whose tasks are all done: which sitemaps live on, what is reported, and the state. Pure."""
+"""Sums up a pass whose tasks are all done: which sitemaps live on, what is reported, and the state. Pure."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

@@ -3,12 +3,14 @@
 Consumers hold each URL with the latest lastmod that the site's listed and left batches give it (batches.lua explains
 those states). Each step below keeps that true. So judging can be cut off anywhere and begun again, and no event is
 lost or repeated.
+
+A stand-in is a left batch that is made here, to hold announced lastmods that no other batch has for the moment.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harvester.crawl.removals import mark_fleeting
+from harvester.crawl.removals import LONGEST_WAIT, mark_fleeting
 from harvester.formats.batch import MOST, Batch
 from harvester.snapshots import compare, cut
 from harvester.snapshots.stored import BatchRef
@@ -17,7 +19,8 @@ from harvester.store.sites import contents
 from harvester.store.sites.holdings import Holdings
 from harvester.store.sites.steps import Steps
 
-_MOST_RIVALS = 16  # batches of other files that a visit reads
+_MOST_RIVALS = 16
+"""A visit reads so many rivals: batches of other files, which may give the same URLs other lastmods."""
 
 
 class Judge:
@@ -34,9 +37,9 @@ class Judge:
         return self._shrink_left(held.left, found)
 
     def files(self, visited: Holdings) -> bool:
-        """Judge the batches of the files that a visit has read. Gives whether anything is left for a sweep to judge.
+        """Judge the batches of the files that a visit has read. Gives whether a sweep is needed soon.
 
-        Other files may list the same URLs. If it would take reading many of those to tell, nothing is judged.
+        One is if URLs are unlisted, or if judging is put off because it would take reading too many rivals.
         """
         left = [ref for ref in visited.left if ref.sitemap in visited.records]
         unjudged = [ref for ref in visited.unjudged if ref.sitemap in visited.records]
@@ -45,17 +48,31 @@ class Judge:
 
         redated: compare.Redated | None = found.redated
         has_news = found.redated.count or found.earliest_unmatched
-        if has_news and found.repeats != visited.entries - visited.urls:  # the site has repeats that were not read
+        # If the comparison has met every duplicate entry that the site has, no other file lists these URLs.
+        duplicates_on_site = visited.entries - visited.urls
+        if has_news and found.repeats != duplicates_on_site:
             redated = self._against_other_files(old, new, visited)
         if redated is None:
             return True
         self._announce_later_dates(unjudged, redated, found.overlapping)
         return bool(self._shrink_left(left, found))
 
-    def announce_earlier_dates(self) -> None:
-        """After `site`, in a sweep's last pass. Until then, the entry with the later date may just be moving."""
+    @property
+    def has_earlier_dates(self) -> bool:
+        return bool(self._backdated)
+
+    def announce_earlier_dates(self, *, are_held: bool) -> list[BatchRef]:
+        """After `site`, in a sweep's last pass. Gives the stand-ins of those that wait for another sweep.
+
+        They wait as removals do, since the entry with the later date may only have moved to a file that was not read.
+        """
+        waiting = []
         for stand_in, ref in self._backdated:
-            self._steps.drop(stand_in, _moved(self._redated.batch(ref, self.load), forward=False))
+            if are_held and stand_in.waited < LONGEST_WAIT:
+                waiting.append(stand_in)
+            else:
+                self._steps.drop(stand_in, _moved(self._redated.batch(ref, self.load), forward=False))
+        return waiting
 
     def load(self, ref: BatchRef) -> Batch:
         return contents.load(self._lease.run.store, self._lease.run.site, ref)
@@ -73,7 +90,7 @@ class Judge:
         newest_unread = unread[0].newest if unread else ""
         if not newest_unread or found.repeats == held.entries - held.urls:
             return found.redated
-        # An unread batch may have the date that an unmatched entry replaces, or a date that has been announced.
+        # An unread batch may have the earlier date of a URL for which none was found, or a date that was announced.
         later_dates = (_moved(batch, forward=True) for _, batch in found.redated.batches(self.load))
         may_be_announced = any(date <= newest_unread for batch in later_dates for date in batch.columns["lastmod"])
         return None if found.earliest_unmatched or may_be_announced else found.redated
@@ -121,6 +138,7 @@ class Judge:
                 columns = dict(backdated.columns)
                 columns["lastmod"] = columns.pop("previous_lastmod")
                 stand_in, packed = BatchRef.of(ref.sitemap, Batch(columns))
+                stand_in = stand_in.but(waited=stored.get(stand_in.name, stand_in).waited)
                 self._backdated.append((put(stand_in, packed), ref))
 
         for ref in left:

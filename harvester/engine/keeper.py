@@ -22,9 +22,11 @@ class Keeper:
         self._lease, self._store, self._site = lease, lease.run.store, lease.run.site
         self._stored = set() if resends_all else {ref.digest for ref in claim.record.batches}
         self._is_first_run = claim.run.size == 0
-        # A new file's only batch goes with the commit, which saves a call. A later pass must count its new URLs first.
-        may_hold_back = not claim.record.batches and claim.run.pass_number == 1
-        self._room = claim.plan.options.max_urls - claim.run.size - claim.run.added if may_hold_back else 0
+        # A new file's only batch is held back to go with the commit, which saves a call. Any other read must know how
+        # many URLs it has added before it commits.
+        is_new_file = claim.record.read_at is None and not claim.record.batches and claim.run.pass_number == 1
+        room = claim.plan.options.max_urls - claim.run.size - claim.run.added
+        self._most_held_back = room if is_new_file else 0
         self._held_back: tuple[BatchRef, bytes, Batch] | None = None
         self.added = 0
         self.is_full = False
@@ -45,7 +47,7 @@ class Keeper:
                     origins |= batch.origins()
             shared.register(self._store, self._site, origins)
 
-            if len(refs) == 1 and refs[0].entries <= self._room:
+            if len(refs) == 1 and refs[0].entries <= self._most_held_back:
                 self._held_back = refs[0], file[refs[0].digest], batch
                 return refs
 

@@ -29,7 +29,7 @@ def previous_record(claim: Claim) -> Record:
     record = claim.record
     if claim.is_visit:
         return record.but(absences=0) if record.absences else record
-    if _was_read_in_this_sweep(claim):
+    if _was_read_in_this_sweep(claim):  # take back what the earlier pass has counted
         return record.but(failures=max(record.failures - 1, 0), absences=max(record.absences - 1, 0))
     return record
 

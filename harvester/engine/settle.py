@@ -31,7 +31,7 @@ def settle(driver: RedisDriver) -> None:
         _end_pass(driver)
 
 
-def retire_snapshots(lease: Lease, steps: Steps, held: Holdings, files: Collection[str]) -> Holdings:
+def empty_snapshots(lease: Lease, steps: Steps, held: Holdings, files: Collection[str]) -> Holdings:
     """Empty the files' snapshots, so that their batches are left. Should one come back, it is read in full."""
     with_entries = [url for url in files if held.records[url].batches]
     for url in with_entries:
@@ -86,26 +86,27 @@ def _end_pass(driver: RedisDriver) -> None:
         if is_damaged:
             mend.mend(lease.run, held, steps)
             held = lease.holdings()
-        held = retire_snapshots(lease, steps, held, dead_files)
+        held = empty_snapshots(lease, steps, held, dead_files)
 
         judge = Judge(lease, steps)
         this_pass = removals.Pass(claim.run.pass_number, is_steady=not claim.run.has_moves)
         unlisted = [this_pass.missed(ref) for ref in judge.site(held)]
         steps.flush()
         size, was_doubted = claim.run.size, claim.was_doubted
-        verdict = removals.judge(unlisted, found, held.records, this_pass, size=size, was_doubted=was_doubted)
+        verdict = removals.decide(unlisted, found, held.records, this_pass, size=size, was_doubted=was_doubted)
 
         must_read_again = is_damaged and this_pass.number < removals.MOST_PASSES
-        if verdict.needs_another_pass or must_read_again:
+        must_confirm_dates = judge.has_earlier_dates and this_pass.number == 1 and not found.holds_removals
+        if verdict.needs_another_pass or must_read_again or must_confirm_dates:
             for ref in unlisted:
                 steps.put(ref, None)
             steps.flush()
             flags = ["was_mended"] if may_lose_events else []
             return driver.commit(Commit(flags=flags, tasks=[Task(ROBOTS, guess=True)], next_pass=this_pass.number + 1))
 
-        judge.announce_earlier_dates()
+        waiting = [*verdict.waiting, *judge.announce_earlier_dates(are_held=found.holds_removals)]
         _remove(verdict.removed, claim, held, judge, steps)
-        for ref in verdict.waiting:
+        for ref in waiting:
             steps.put(ref.but(waited=ref.waited + 1, missed_from=0), None)
 
     problems = found.problems + verdict.problems(site.name)
@@ -122,9 +123,10 @@ def _end_pass(driver: RedisDriver) -> None:
         seconds=claim.seconds,
         problems=problems,
     )
-    is_unfinished = bool(verdict.waiting) or found.is_unfinished or found.state is State.NO_SITEMAP
+    is_unfinished = bool(waiting) or found.is_unfinished or found.state is State.NO_SITEMAP
     last = ending.of_sweep(lease.run, claim, summary, requests=held.tasks, is_unfinished=is_unfinished)
-    lease.close(last, found.sources, _garbage(held, dead_files, found.origins | {claim.home.base}, verdict))
+    garbage = _garbage(held, dead_files, found.origins | {claim.home.base}, waiting, is_doubted=verdict.is_doubted)
+    lease.close(last, found.sources, garbage)
     ending.report(lease.run, summary)
 
 
@@ -137,9 +139,11 @@ def _remove(refs: list[BatchRef], claim: Claim, held: Holdings, judge: Judge, st
         steps.remove(ref.sitemap, batch, reasons, ref)
 
 
-def _garbage(held: Holdings, dead_files: set[str], live_origins: set[str], verdict: removals.Verdict) -> Garbage:
+def _garbage(
+    held: Holdings, dead_files: set[str], live_origins: set[str], waiting: list[BatchRef], *, is_doubted: bool
+) -> Garbage:
     snapshots = [ref for record in held.records.values() for ref in record.batches]
-    remaining = {ref.name: ref for ref in [*snapshots, *verdict.waiting]}.values()
+    remaining = {ref.name: ref for ref in [*snapshots, *waiting]}.values()
     uses = Counter(ref.digest for ref in remaining)
     return Garbage(
         files=sorted(dead_files),
@@ -147,5 +151,5 @@ def _garbage(held: Holdings, dead_files: set[str], live_origins: set[str], verdi
         origins=sorted(held.robots_origins - live_origins),
         reused=[digest for digest, count in uses.items() if count > 1],
         entries=sum(ref.entries for ref in remaining),
-        doubted=verdict.is_doubted,
+        doubted=is_doubted,
     )

@@ -120,7 +120,7 @@ def differences(old: list[BatchRef], new: list[BatchRef], load: Load, size: int 
         if size:
             went = [ref for ref in differing if _content(ref) in in_old]
             came = [ref for ref in differing if _content(ref) in in_new]
-            found = _in_step(went, came, load)
+            found = _pair_nearby(went, came, load)
             if sum(ref.entries for ref in differing + shared) - found.repeats == size:  # no pair was missed
                 return found
         return _by_url(differing, shared, in_old, in_new, load)
@@ -133,7 +133,7 @@ def _is_change(previous: str, date: str, ref: BatchRef) -> bool:
     return bool(ref.since) and date > ref.since
 
 
-def _in_step(old: list[BatchRef], new: list[BatchRef], load: Load) -> Differences:
+def _pair_nearby(old: list[BatchRef], new: list[BatchRef], load: Load) -> Differences:
     """Go down both sides together, pairing the entries of a URL if they lie near each other.
 
     The differences are right if no URL is listed twice on a side, and no pair was missed. `repeats` counts the pairs.

@@ -93,7 +93,7 @@ def test_one_sites_bad_records_stop_neither_the_scheduler_nor_other_sites(new_fl
     queue = fleet.store.queue
     edit(queue, keys.ADDED, option.root, lambda text: text.replace("retries", "later_option"))
     edit(queue, keys.ADDED, field.root, lambda text: text.replace("{", '{"x":1,', 1).replace(",}", "}"))
-    queue.call("HSET", keys.PACE, field.root, '{"x":1}', sound.root, "[")
+    queue.call("HSET", keys.FAILURES, field.root, '{"x":1}', sound.root, "[")
     fleet.store.sites.call("LPUSH", keys.site(field.root, "runs"), 'old 1 {"state":"later-state"}')
     fleet.store.sites.call("SET", keys.site(broken.root, "run"), "of the wrong type")
     queue.call("ZADD", keys.ACTIVE, 0, f"lost {broken.root}", 0, "nonsense")

@@ -134,3 +134,18 @@ def test_run_from_a_start_sitemap_holds_removals_if_the_site_has_other_sources(f
     site.shards(one=urlset("/a"), two=urlset("/b", "/moved"))
     assert (codes(fleet.harvest(f"{site.root}/one.xml")), removed(fleet, site)) == (["removals-waiting"], [])
     assert (codes(fleet.harvest(site)), removed(fleet, site)) == ([], ["/deleted"])
+
+
+def test_page_whose_later_date_moves_between_files_has_not_changed(fleet, web):
+    """A feed still gives it an earlier date, so it is never unlisted."""
+    neither = {"a": ["/a"], "b": ["/b"], "old": ["/page 2026-01-01"]}
+    editions(site := web.site(), neither | {"a": ["/a", "/page 2026-02-02"]})
+    fleet.harvest(site)
+    editions(site, neither, neither | {"b": ["/b", "/page 2026-02-02"]})
+    assert (fleet.harvest(site).changed, passes(site)) == (0, 2)
+
+    editions(site, neither)
+    site.files["/a.xml"] = 503
+    assert fleet.harvest(site).changed == 0, "the later date may be in the file that failed"
+    editions(site, neither)
+    assert [fleet.harvest(site).changed for _ in range(2)] == [1, 0]

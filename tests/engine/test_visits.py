@@ -149,6 +149,19 @@ def test_each_edit_is_announced_once_when_more_files_list_the_page_than_a_visit_
     assert run.sweep() == []
 
 
+def test_first_lastmod_that_visits_leave_to_the_sweep_outlasts_later_reads_of_its_file(site, run):
+    others = {f"f{number}": urlset("/shared", f"/{number} 2099-01-01") for number in range(20)}
+    site.shards(one=urlset("/edited", "/shared"), **others)
+    run.sweep()
+    edited = f"/edited {utc(time.time() + 1)}"
+    site.shards(one=urlset(edited, "/shared"), **others)
+    assert run.visit("one") == []
+    until(lambda: utc(time.time()) > edited.split()[1])
+    assert run.visit("one") == []
+    site.shards(one=urlset(edited, "/shared", "/new"), **others)
+    assert run.visit("one") + run.sweep() == ["added /new", "changed /edited"]
+
+
 def test_page_that_comes_and_goes_between_sweeps_is_removed_with_its_last_entry(site, run, fleet):
     padded(site, one=urlset("/a"))
     run.sweep()

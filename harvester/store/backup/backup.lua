@@ -1,8 +1,8 @@
 -- What is kept of one site beside the queue.
 -- @include ../sites/states.lua
 -- @include ../sites/due.lua
--- @fleet ADDED PACE LABELS PRIORITIES PAUSED
-local HASHES = {added = ADDED, pace = PACE, labels = LABELS, priority = PRIORITIES, paused = PAUSED}
+-- @fleet ADDED FAILURES LABELS PRIORITIES PAUSED
+local HASHES = {added = ADDED, pace = FAILURES, labels = LABELS, priority = PRIORITIES, paused = PAUSED}
 
 -- Gives names and values in turn, or nothing if the site has gone.
 function ops.save(site)

@@ -103,7 +103,7 @@ class Lease:
         if self._turn.acquire(blocking=False):  # else a call is under way, and may give it another task
             try:
                 if self.task:
-                    # A renewal is no step. With the last write's number, it would hide the loss of that write.
+                    # A renewal has no number. With the last write's number, it would hide the loss of that write.
                     self.run.call(_COMMIT, "renew", token=self.token, task=self.task, write=0)
             finally:
                 self._turn.release()

@@ -10,7 +10,7 @@
 -- @include hosts.lua
 -- @include ../sites/states.lua
 -- @include ../sites/due.lua
--- @fleet ACTIVE BACKLOG PACE COUNTERS
+-- @fleet ACTIVE BACKLOG FAILURES COUNTERS
 
 -- Files an ended run, once. `ending` may have:
 --   due, failures        for a scheduled run, when the site's next one is due, and how many in a row have failed
@@ -24,7 +24,7 @@ local function conclude(site, run, ending)
   call('HDEL', BACKLOG, member)
   -- The site's due time is infinite while its scheduled run is active, unless a change of options has made it due.
   if ending.due then call('ZADD', due_key(site), 'XX', 'LT', math.max(ending.due, now + (ending.wait or 0)), site) end
-  if ending.failures and call('ZSCORE', due_key(site), site) then call('HSET', PACE, site, ending.failures) end
+  if ending.failures and call('ZSCORE', due_key(site), site) then call('HSET', FAILURES, site, ending.failures) end
   if ending.counts then count(COUNTERS, ending.counts) end
   if ending.urls then record(site, ending) end
 end

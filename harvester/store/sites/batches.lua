@@ -2,13 +2,15 @@
 --
 -- A file's batch is in one of three states. Together, the first two say exactly what consumers have been told:
 --   listed     it is in its file's snapshot, and judged
---   left       it is in no snapshot, but consumers still hold its entries. LEFT has its reference
+--   left       consumers hold its entries, but it is in no snapshot: it was replaced, its file is not committed yet,
+--              or the judge made it. LEFT has its reference
 --   unjudged   it is in its file's snapshot, and may hold lastmods that are news. UNJUDGED has its reference
 -- Here a batch is {field, ref, digest, entries}: its name in those hashes, its reference as JSON, its name in BATCHES,
 -- and its length. The field `entries` of META is the sum of all their lengths.
 -- @include ../runs/run.lua
 -- @include ../events/publish.lua
 -- @site URLS BATCHES REUSED LEFT UNJUDGED
+local SINCE = 10 -- the place of `since` in a reference, which is an array of the fields of `BatchRef`
 local entries_gained = 0
 
 -- `events` is {op, sitemap, count, packed}.
@@ -51,14 +53,25 @@ end
 -- Changes a file's record, given the batches that `came` into its snapshot and those that `went` from it.
 local function swap_snapshot(file, change)
   call('HSET', FILES, file, ARGV[change.record])
-  for _, batch in ipairs(change.came) do
-    if call('HDEL', LEFT, batch.field) == 0 then
-      call('HSET', UNJUDGED, batch.field, batch.ref)
-      entries_gained = entries_gained + batch.entries
+  local unjudged_since -- a batch that goes before it was judged hands its `since` on to those that come
+  for _, batch in ipairs(change.went) do
+    local unjudged = call('HGET', UNJUDGED, batch.field)
+    if unjudged then
+      local since = cjson.decode(unjudged)[SINCE] or ''
+      if since ~= '' and since <= (unjudged_since or since) then unjudged_since = since end
+      call('HDEL', UNJUDGED, batch.field)
+      free(batch)
+    else
+      call('HSET', LEFT, batch.field, batch.ref)
     end
   end
-  for _, batch in ipairs(change.went) do
-    if call('HDEL', UNJUDGED, batch.field) == 1 then free(batch) else call('HSET', LEFT, batch.field, batch.ref) end
+  for _, batch in ipairs(change.came) do
+    if call('HDEL', LEFT, batch.field) == 0 then
+      local ref = unjudged_since and cjson.decode(batch.ref)
+      if ref and ref[SINCE] then ref[SINCE] = unjudged_since end
+      call('HSET', UNJUDGED, batch.field, ref and cjson.encode(ref) or batch.ref)
+      entries_gained = entries_gained + batch.entries
+    end
   end
 end
 

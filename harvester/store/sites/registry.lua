@@ -1,7 +1,7 @@
 -- The sites that the fleet knows, and the schedules of those that were added to it.
 -- @include states.lua
 -- @include due.lua
--- @fleet ADDED PACE RELAYED HOLDERS DEFAULTS LABELS PAUSED STORE
+-- @fleet ADDED FAILURES RELAYED HOLDERS DEFAULTS LABELS PAUSED STORE
 
 local function set_or_delete(key, field, value, usual)
   if value == usual then call('HDEL', key, field) else call('HSET', key, field, value) end
@@ -71,7 +71,7 @@ end
 function ops.unschedule(site)
   call('HDEL', ADDED, site)
   ops.hold(site)
-  call('HDEL', PACE, site)
+  call('HDEL', FAILURES, site)
   call('HDEL', PRIORITIES, site)
 end
 

@@ -146,7 +146,7 @@ def labels(store: Store, sites: Sequence[str]) -> list[dict[str, str]]:
 
 def backoff(store: Store, site: str) -> Backoff:
     with suppress(UnreadableRecordError):  # it is soon learnt again
-        return codec.decode(Backoff, store.queue.call("HGET", keys.PACE, site) or b"{}")
+        return codec.decode(Backoff, store.queue.call("HGET", keys.FAILURES, site) or b"{}")
     return Backoff()
 
 
