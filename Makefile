@@ -9,7 +9,7 @@ run: .venv/run.stamp
 	$(BIN)/harvester demo
 
 test: .venv/dev.stamp
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 5 $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

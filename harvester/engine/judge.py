@@ -57,10 +57,6 @@ class Judge:
         self._announce_later_dates(unjudged, redated, found.overlapping)
         return bool(self._shrink_left(left, found))
 
-    @property
-    def has_earlier_dates(self) -> bool:
-        return bool(self._backdated)
-
     def announce_earlier_dates(self, *, are_held: bool) -> list[BatchRef]:
         """After `site`, in a sweep's last pass. Gives the stand-ins of those that wait for another sweep.
 

@@ -96,8 +96,7 @@ def _end_pass(driver: RedisDriver) -> None:
         verdict = removals.decide(unlisted, found, held.records, this_pass, size=size, was_doubted=was_doubted)
 
         must_read_again = is_damaged and this_pass.number < removals.MOST_PASSES
-        must_confirm_dates = judge.has_earlier_dates and this_pass.number == 1 and not found.holds_removals
-        if verdict.needs_another_pass or must_read_again or must_confirm_dates:
+        if verdict.needs_another_pass or must_read_again:
             for ref in unlisted:
                 steps.put(ref, None)
             steps.flush()

@@ -136,16 +136,14 @@ def test_run_from_a_start_sitemap_holds_removals_if_the_site_has_other_sources(f
     assert (codes(fleet.harvest(site)), removed(fleet, site)) == ([], ["/deleted"])
 
 
-def test_page_whose_later_date_moves_between_files_has_not_changed(fleet, web):
-    """A feed still gives it an earlier date, so it is never unlisted."""
+def test_earlier_date_waits_while_a_file_that_may_have_the_later_one_fails(fleet, web):
+    """Another file still gives the page an earlier date, so it is never unlisted."""
     neither = {"a": ["/a"], "b": ["/b"], "old": ["/page 2026-01-01"]}
     editions(site := web.site(), neither | {"a": ["/a", "/page 2026-02-02"]})
     fleet.harvest(site)
-    editions(site, neither, neither | {"b": ["/b", "/page 2026-02-02"]})
-    assert (fleet.harvest(site).changed, passes(site)) == (0, 2)
-
-    editions(site, neither)
-    site.files["/a.xml"] = 503
-    assert fleet.harvest(site).changed == 0, "the later date may be in the file that failed"
-    editions(site, neither)
-    assert [fleet.harvest(site).changed for _ in range(2)] == [1, 0]
+    for then, changed in [({"b": ["/b", "/page 2026-02-02"]}, 0), ({}, 1)]:
+        editions(site, neither)
+        site.files["/b.xml" if then else "/a.xml"] = 503
+        assert fleet.harvest(site).changed == 0
+        editions(site, neither | then)
+        assert [fleet.harvest(site).changed for _ in range(2)] == [changed, 0]

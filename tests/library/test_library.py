@@ -56,7 +56,8 @@ def test_importing_loads_nothing_and_reading_loads_no_redis(loopback):
     site = loopback({"/sitemap.xml": urlset("/a")})
     program = f"""
 import sys, threading, harvester
-assert [name for name in sys.modules if name.startswith(("harvester.", "lxml", "urllib3"))] == ["harvester.core.forks"]
+loaded = [name for name in sys.modules if name.startswith(("harvester.", "lxml", "urllib3"))]
+assert loaded == ["harvester.core", "harvester.core.forks"]
 assert threading.active_count() == 1
 assert len(harvester.urls({site.root!r})) == 1
 assert not {{"redis", "rq", "typer"}} & set(sys.modules)
