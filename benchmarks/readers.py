@@ -3,7 +3,7 @@
 import json
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -27,15 +27,11 @@ PEERS = {
 }
 
 
-def harvest(web: Web, store: Store, expected: Changes | None = None) -> Cost:
+def harvest(web: Web, store: Store, expected: Changes | None = None, options: Sequence[str] = ()) -> Cost:
     """`expected` is what each site should announce; by default, all of its URLs as added."""
     before = store.cpu()
-    cost = _harvest(web, ["--redis", store.url], expected, starts_server=False)
+    cost = _harvest(web, ["--redis", store.url, *options], expected, starts_server=False)
     return replace(cost, server_cpu=store.cpu() - before)
-
-
-def harvest_with_workers(web: Web, store: Store, workers: int) -> Cost:
-    return _harvest(web, ["--redis", store.url, "--workers", str(workers)], None, starts_server=False)
 
 
 def harvest_embedded(web: Web) -> Cost:

@@ -57,7 +57,7 @@ def _first_read(name: str, shape: Shape, plan: Plan, results: Results) -> None:
 def _eight_workers(results: Results) -> None:
     """The more processes there are, the likelier it is that a site's jobs scatter, and each opens a connection."""
     with serve(sites.WIDE_HTTPS) as web, store.fresh() as server:
-        results.add("wide-https, 8 workers", HARVESTER, readers.harvest_with_workers(web, server, 8))
+        results.add("wide-https, 8 workers", HARVESTER, readers.harvest(web, server, options=["--workers", "8"]))
         results.notes.append(f"wide-https, 8 workers: {_handshakes([web.usage()], web.shape)}")
         scripts = server.calls().scripts / web.shape.sites
         results.notes.append(f"wide-https, 8 workers: {scripts:.1f} script calls a site, with the workers' idle ones.")

@@ -1,6 +1,6 @@
 """Turns what was typed into a parameter's value.
 
-Typer would import pydantic for this, which takes a fifth of a short command's time and words its errors for
+Typer would import pydantic for this, which takes 0.1 s, a fifth of a short command's time, and words its errors for
 programmers. The hook that is used here is private, so pyproject.toml bounds Typer's version.
 """
 
