@@ -23,8 +23,8 @@ from harvester.store.sites.steps import Steps
 
 def remove_site(store: Store, site: str, *, announce: bool) -> None:
     registry.hold(store, site)  # it stays added until the end, for an `add --sync` that is run again
-    with seized(store, site) as driver:
-        _drop_site(driver.lease, announce)
+    with seized(store, site) as lease:
+        _drop_site(lease, announce)
 
 
 def remove_start(store: Store, site: str, sitemap: str, *, announce: bool, at_next_sweep: bool = False) -> None:
@@ -33,20 +33,20 @@ def remove_start(store: Store, site: str, sitemap: str, *, announce: bool, at_ne
     starts = [*(added.plan.site.starts if added else ()), *contents.sources(store, site).starts]
     if other_starts(starts, sitemap) == starts:
         raise InputError(f"{sitemap} is not a start sitemap of {site}; --sitemap-exclude leaves out other sitemaps")
-    with seized(store, site) as driver:
+    with seized(store, site) as lease:
         stored, added = contents.sources(store, site), registry.find(store, site)
         sources = replace(stored, starts=other_starts(stored.starts, sitemap))
         rest = added and replace(added.plan.site, starts=tuple(other_starts(added.plan.site.starts, sitemap)))
         stays_added = bool(rest and (rest.discover or rest.starts))
         if sources == Sources() and not stays_added:
             registry.hold(store, site)
-            return _drop_site(driver.lease, announce)
+            return _drop_site(lease, announce)
 
         if at_next_sweep:
-            driver.lease.keep_sources(sources)
+            lease.keep_sources(sources)
         else:
             before = replace(sources, starts=starts + stored.starts)
-            _drop_sitemaps(driver.lease, before, sources, rest.starts if rest else (), announce)
+            _drop_sitemaps(lease, before, sources, rest.starts if rest else (), announce)
 
         # The plan comes last, so that an `add --sync` that was cut off still finds the sitemap in it.
         if added and rest and stays_added:

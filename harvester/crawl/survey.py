@@ -11,7 +11,6 @@ from harvester.crawl import scope
 from harvester.crawl.discover import Discovery
 from harvester.crawl.records import ROBOTS, Outcome, Record, Sources
 from harvester.formats import urls
-from harvester.snapshots.stored import BatchRef
 
 FAILURES_THAT_HOLD = 2
 """A file holds removals back in so many failed runs in a row."""
@@ -35,10 +34,6 @@ class Survey:
     """Whether the run asked for every sitemap that the site has."""
     skipped: bool = False
     """Whether --since kept it from asking for some."""
-
-    @property
-    def batches(self) -> list[BatchRef]:
-        return [ref for record in self.live.values() for ref in record.batches]
 
     @property
     def is_unfinished(self) -> bool:

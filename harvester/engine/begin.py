@@ -74,8 +74,8 @@ def _undo(lease: Lease) -> None:
     run.stop()
     run.advance()
     if not any(listing.have(run.store, [run.site])):
-        with seized(run.store, run.site) as driver:
-            driver.lease.drop_site()
+        with seized(run.store, run.site) as removal:
+            removal.drop_site()
 
 
 def sweep(store: Store, plan: Plan, owner: str = "") -> Run | Busy:
@@ -96,7 +96,7 @@ def sweep(store: Store, plan: Plan, owner: str = "") -> Run | Busy:
 
 
 @contextmanager
-def seized(store: Store, site: str) -> Iterator[RedisDriver]:
+def seized(store: Store, site: str) -> Iterator[Lease]:
     """Stop the site's run, and keep any other from beginning, for as long as the block lasts."""
     lease = Lease(Run(store, site, os.urandom(8).hex()))
     answer = lease.seize()
@@ -104,10 +104,10 @@ def seized(store: Store, site: str) -> Iterator[RedisDriver]:
         time.sleep(0.1)
         answer = lease.seize()
     try:
-        with RedisDriver(lease) as driver:
+        with RedisDriver(lease):  # which renews the lease
             if answer.stopped:
                 Run(store, site, answer.stopped).advance()
-            yield driver
+            yield lease
     finally:
         with suppress(StoreError):  # the lease then expires
             lease.run.stop()

@@ -109,7 +109,7 @@ class RedisDriver:
         return self.keeper.keep(sitemap, batches)
 
     def load(self, ref: BatchRef) -> Batch:
-        return contents.load(self.store, self.site, ref)
+        return self.keeper.load(ref)
 
     # Ending a task.
 

@@ -42,7 +42,7 @@ def commit(step: Step, driver: RedisDriver, result: Result) -> None:
     if after.outcome is Outcome.UNCHANGED and before.outcome.is_whole and _was_read_in_this_sweep(claim):
         after = before.but(run=after.run)  # a second look moments later says nothing of the file's pace
     elif step.task.key != ROBOTS:
-        after = pacing.with_times(claim, after, keeper.added, keeper.load)
+        after = pacing.with_times(claim, after, keeper.added, driver.load)
         change.visit_at = pacing.next_visit(after, claim.auto) if claim.auto else None
 
     if keeper.is_full:
