@@ -1,3 +1,4 @@
+import os
 import signal
 from contextlib import ExitStack
 
@@ -11,6 +12,9 @@ from tests.rig.web import Web
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+# Tests fork their `harvester` commands from a server. Benchmarks share the rig, and start the executable.
+os.environ.setdefault("TEST_START", "fork")
 
 # A shell starts a background job with SIGINT ignored, which the tests of Ctrl-C and their children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

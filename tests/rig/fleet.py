@@ -1,11 +1,13 @@
 """The `harvester` command, and a fleet of real workers on a real Redis."""
 
+import atexit
 import json
 import os
 import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 from rq.utils import import_attribute
@@ -21,6 +23,7 @@ from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.runs import dispatch, queue
 from harvester.store.sites import contents, registry
+from tests.rig.forked import Forked, ForkServer
 from tests.rig.servers import Kvrocks, Redis, Replicated, cluster, until
 
 HARVESTER = str(Path(sys.executable).with_name("harvester"))
@@ -32,11 +35,40 @@ def environment(**more):
     return {k: v for k, v in os.environ.items() if not (k.lower().endswith("_proxy") or k.startswith(own))} | more
 
 
-def harvester(*args, env=None, **options):
-    """Run the command to its end. It must never show a traceback."""
-    command = [HARVESTER, *map(str, args)]
-    done = subprocess.run(command, capture_output=True, text=True, env=env or environment(), timeout=120, **options)
-    assert "Traceback" not in done.stderr, done.stderr
+@cache
+def _fork_server():
+    server = ForkServer(environment())
+    atexit.register(server.close)
+    return server
+
+
+def start(*command, **options):
+    """Start a process in a session of its own. `options` are those of `subprocess.Popen`.
+
+    Under TEST_START=fork, which is pytest's default, `harvester` is forked from a server that has imported it. The
+    executable itself is started only for what a fork cannot do, such as `preexec_fn` or another PYTHONPATH.
+    """
+    command, options = list(map(str, command)), {"env": environment()} | options
+    if command[0] == HARVESTER and os.environ.get("TEST_START") == "fork" and _fork_server().can_start(options):
+        return Forked(_fork_server(), command, **options)
+    return subprocess.Popen(command, start_new_session=True, **options)
+
+
+def harvester(*args, env=None, input=None, check=False, **options):
+    """Run the command to its end, as `subprocess.run` does. It must never show a traceback."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    if input is not None:
+        options["stdin"] = subprocess.PIPE
+    process = start(HARVESTER, *args, env=env or environment(), **options)
+    try:
+        stdout, stderr = process.communicate(input, timeout=120)
+    except BaseException:
+        kill(process)
+        raise
+    assert "Traceback" not in str(stderr), stderr
+    done = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+    if check:
+        done.check_returncode()
     return done
 
 
@@ -78,7 +110,7 @@ class Fleet:
         """Start a process in a group of its own, which is killed with the fleet. TEST_LOG names a file for its log."""
         log = self._stack.enter_context(open(os.environ.get("TEST_LOG", os.devnull), "a"))  # noqa: SIM115
         options = {"stderr": log, "env": self.env, "text": True} | options
-        process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+        process = start(*command, **options)
         self._stack.callback(kill, process)
         return process
 

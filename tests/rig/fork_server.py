@@ -1,0 +1,88 @@
+"""A process that imports Harvester once, and forks a `harvester` command for each request. `forked.py` is its client.
+
+Its standard input is a Unix socket. A request is one byte with four descriptors: the command's three standard
+streams, and a connection. On that the client sends the arguments, the environment and the working directory, and
+receives first the command's process id and later its exit status.
+"""
+
+import gc
+import os
+import socket
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+
+from harvester import cli
+
+# Commands import these only when they need them. Leaving one out costs only time.
+IMPORTED_LATE = ["harvester.cli.report", "harvester.store.migrations", "harvester.web.adapter", "dateutil.parser"]
+
+
+def serve():
+    """Fork a child for each request. Only those children return, each with the descriptors of its request."""
+    with socket.socket(fileno=os.dup(0)) as requests:
+        while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+            if os.fork() == 0:
+                return descriptors
+            close_all(descriptors)
+            with suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+    os._exit(0)  # the tests have ended
+
+
+def fork_and_report(client, streams):
+    """Only a parent can learn an exit status, so the command gets one that just waits. Only the command returns."""
+    if pid := os.fork():
+        close_all(streams)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        with suppress(ConnectionError):
+            client.send(status)
+        os._exit(0)
+    os.setsid()
+    client.send(os.getpid())
+    client.close()
+
+
+def adopt(args, env, cwd, streams):
+    """Make this process what a new Python would be, if it were started with these."""
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+    close_all(streams)
+    sys.stdin = sys.__stdin__ = reopened(sys.stdin, "r")
+    sys.stdout = sys.__stdout__ = reopened(sys.stdout, "w")
+    sys.argv = args
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    tempfile.tempdir = None
+    time.tzset()
+    # Harvester reads this one variable while it is imported.
+    if "HARVESTER_LEASE_SECONDS" in env:
+        for name in [name for name in sys.modules if name.split(".")[0] in ("harvester", "workers")]:
+            del sys.modules[name]
+
+
+def reopened(stream, mode):
+    """A stream remembers whether it can seek, and whether it is a terminal."""
+    return open(stream.fileno(), mode, encoding=stream.encoding, errors=stream.errors, closefd=False)
+
+
+def close_all(descriptors):
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
+if __name__ == "__main__":
+    for name in [*(f"harvester.cli.commands.{command}" for command in cli.COMMANDS), *IMPORTED_LATE]:
+        import_module(name)
+    gc.freeze()  # or each command's collector would touch, and so copy, the server's memory
+    *streams, connection = serve()
+    client = Connection(connection)
+    request = client.recv()
+    fork_and_report(client, streams)
+    adopt(*request, streams)
+    import_module("harvester.cli").main()
