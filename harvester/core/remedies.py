@@ -23,7 +23,8 @@ GRAVE = {
     ),
     Code.CONNECTION_LOST: Remedy("The connection broke, or the answer was not HTTP.", "Try again later."),
     Code.BAD_CERTIFICATE: Remedy(
-        "The certificate is not trusted, has expired, or is for another name.", "`--ca-bundle`, or `--insecure`."
+        "The certificate is not trusted, has expired, or is for another name; or an intermediate one is missing.",
+        "Tell the site's owner. Meanwhile `--ca-bundle`, or `--insecure`.",
     ),
     Code.ADDRESS_BLOCKED: Remedy("The address is not public.", "`--allow-network`, if it is yours."),
     Code.REFUSED: Remedy(
@@ -33,7 +34,8 @@ GRAVE = {
     Code.BOT_CHECK: Remedy(
         "Cloudflare, AWS WAF, Imperva, DataDome or Anubis answered, with any status. On robots.txt alone, the site"
         " can be complete.",
-        "Ask the site to admit your `--user-agent` or address.",
+        "[Sign your requests](signing.md) with `--signing-key`, or ask the site to admit your `--user-agent` or"
+        " address.",
     ),
     Code.NOT_FOUND: Remedy("404 or 410.", "The third in a row retires the file."),
     Code.HTTP_ERROR: Remedy("An error such as 500, or a redirect to what is not a web URL.", "Tell the site's owner."),
@@ -85,10 +87,27 @@ MILD = {
         "Tell the site's owner.",
     ),
     Code.WRONG_STATUS: Remedy(
-        "A listed file answered 404 with a whole sitemap that has entries, which was read.", "Tell the site's owner."
+        "A listed file answered 404 with a whole sitemap, which was read. Or a 202, or a 304 that was not asked for,"
+        " came before the file.",
+        "Tell the site's owner.",
+    ),
+    Code.WRONG_LENGTH: Remedy(
+        "Content-Length was wrong, and [the body showed its own end](rules.md#odd-answers).", "Tell the site's owner."
+    ),
+    Code.BAD_HEADER: Remedy("A malformed header line was skipped. The others were read.", "Tell the site's owner."),
+    Code.MODIFIED_IN_FUTURE: Remedy(
+        "Last-Modified is in the future, so the file is downloaded in full each time.", "Tell the site's owner."
     ),
     Code.LINKED_ONLY: Remedy(
         "Only a page's `<link>` led to the sitemap. Later runs remember it.", "Name it in robots.txt."
+    ),
+    Code.FEED_ONLY: Remedy(
+        "The site has no sitemap, and was read through its feeds, which list only recent pages.",
+        "If you know of a sitemap, give its address.",
+    ),
+    Code.REPAIRED_URL: Remedy(
+        "A URL had a line break in it or a percent-encoded scheme, and was [repaired](formats.md#urls).",
+        "Tell the site's owner.",
     ),
     Code.ENTITIES: Remedy(
         "The file declares entities. If a value uses one, that value is dropped and the file is not whole.",

@@ -26,6 +26,11 @@ _LATIN_LINE = r"[\t\x20-\x7e\xa0-\xff]*"
 _HEADER = (r"(?a:[\w!#$%&'*+.^`|~-])+:" + _LATIN_LINE, "written 'Name: value', on one line, in Latin-1")
 _USER_AGENT = (r"(?=.*\S)" + _LATIN_LINE, "one line of Latin-1 text")
 _AUTH = ("|[^:]*:.*", "written USER:PASSWORD")
+_PARAMETER = (r"[^\s=&?#,]+", "the name of one query parameter, such as utm_*; repeat the option for more")
+_PROXY = (
+    r"(?i:|(?:https?|socks5h?)://(?:[^\s/?#]*@)?(?:[a-z0-9._-]{1,253}|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?/?)",
+    "written http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT, with any USER:PASSWORD@ percent-encoded",
+)
 _HOST = re.compile(r"(?:(https?)://)?([\w.-]{1,253}|\[[\da-f:.]+\])(?::([0-9]{1,5}))?/?")
 
 
@@ -99,6 +104,15 @@ class Options:
     map_host: tuple[str, ...] = repeatable(
         "Choosing", "Read addresses on host OLD as on NEW.", "OLD=NEW", chooses=True, rereads=True
     )
+    strip_param: tuple[str, ...] = repeatable(
+        "Choosing",
+        "Take this query parameter out of pages' URLs. * stands for any text.",
+        "NAME",
+        form=_PARAMETER,
+        chooses=True,
+        rereads=True,
+    )
+    alternates: bool = option(False, "Choosing", "Store hreflang alternates as pages too.", rereads=True)
     path: tuple[str, ...] = repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")
     no_guess: bool = option(False, "Choosing", "Read only the sitemaps that are named.")
     ignore_robots: bool = option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
@@ -111,6 +125,9 @@ class Options:
     )
     auth: str = option(
         "", "Requests", "Basic credentials, sent to the site only.", "USER:PASSWORD", form=_AUTH, secret=True
+    )
+    proxy: str = option(
+        "", "Requests", "An HTTP or SOCKS5 proxy, in place of the environment's.", "URL", form=_PROXY, secret=True
     )
     ca_bundle: str = option("", "Requests", "Trust the certificates in this PEM file.", "FILE", one_off=True)
     """Holds the PEM text, not the file's name."""
@@ -204,6 +221,17 @@ class WorkerOptions:
         check(self)
 
 
+@dataclass(frozen=True)
+class Signing:
+    """How a process signs its requests. It is no part of `Options`, which are stored."""
+
+    signing_key: str = option("", "Signing", "The key of Web Bot Auth, from `harvester signing-key`.", "FILE")
+    signature_agent: str = option("", "Signing", "The https site that publishes the key's directory.", "URL")
+
+    def __post_init__(self) -> None:
+        check(self)
+
+
 def lease_seconds() -> float:
     """How long a worker may stay silent before its tasks and its host slots go to others."""
     text = os.environ.get("HARVESTER_LEASE_SECONDS") or "20"
@@ -278,6 +306,8 @@ def _check(option: Field[Any], value: Any) -> None:
     pattern, form = option.metadata["form"]
     if not all(re.fullmatch(pattern, text, re.S) for text in texts):
         raise InputError(f"{name} must be {form}")
+    if option.name == "proxy" and value and not ada_url.check_url(value):
+        raise InputError(f"{name} has a host or a port that is not valid")
     for item in value if kind in _PARSERS else ():
         try:
             _PARSERS[kind](item)

@@ -52,6 +52,8 @@ class Task:
     """The index that lists it."""
     over_https: list[str] = field(default_factory=list)
     """The addresses that gave no answer over http."""
+    odd_status: int = 0
+    """A 202, or a 304 that cannot be believed, which an earlier attempt got. Later attempts are unconditional."""
     lists_sitemaps: bool | None = None
     """Whether the file's pages are really sitemaps. None until that is decided."""
     sample: str = ""
@@ -87,6 +89,8 @@ class Validators:
     modified: str | None
     lastmod: str | None
     problems: list[Problem]
+    downloaded_at: float = 0
+    """When the server last sent the whole file."""
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -103,6 +107,8 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     batches: list[BatchRef] = msgspec.field(default_factory=list, name="parts")
     """Its snapshot."""
     children: list[Child] = msgspec.field(default_factory=list)
+    feeds: list[str] = msgspec.field(default_factory=list)
+    """Only of a web page: those that it links."""
     validators: Validators | None = None
     failures: int = 0
     """Sweeps in a row in which it failed or was cut."""
@@ -166,6 +172,8 @@ class Sources:
     starts: list[str] = field(default_factory=list)
     tried: list[str] = field(default_factory=list, compare=False)
     """Only if it has no sitemap: where that run looked for one."""
+    feeds: list[str] = field(default_factory=list)
+    """The guesses that a page links as its feeds. They are read only while the site has no sitemap."""
 
 
 @dataclass(frozen=True)

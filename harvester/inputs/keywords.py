@@ -30,6 +30,8 @@ class OptionKeywords(TypedDict, total=False):
     sitemap_include: str | Sequence[str]
     sitemap_exclude: str | Sequence[str]
     map_host: str | Sequence[str]
+    strip_param: str | Sequence[str]
+    alternates: bool
     path: str | Sequence[str]
     no_guess: bool
     ignore_robots: bool
@@ -38,6 +40,7 @@ class OptionKeywords(TypedDict, total=False):
     user_agent: str
     header: str | Sequence[str] | Mapping[str, str]
     auth: str
+    proxy: str
     ca_bundle: str | os.PathLike[str]
     insecure: bool
     allow_network: str | Sequence[str]

@@ -23,6 +23,8 @@ PRIORITIES = ("high", "normal", "low")
 OPTIONS = {one.name: one for one in offered(Options)}
 NAMES = (*TIMING, *TAGS, *OPTIONS)
 SECRETS = tuple(name for name, one in OPTIONS.items() if not one.repr)
+OPERATORS_ONLY = ("ca_bundle", "allow_network", "proxy")
+"""These name a file on this machine, or lead past the address guard."""
 
 _LABEL = re.compile(r"[\w.-]{1,63}")
 _MOST_LABELS, _LONGEST_LABEL = 20, 200
@@ -46,7 +48,7 @@ def parse(values: Mapping[str, Any], spell: Callable[[str], str] = str) -> Overr
 
 def untrusted(values: Mapping[str, Any], networks: Sequence[str] = ()) -> Overrides:
     """For a caller who may neither name a file on this machine nor open any address but in `networks`."""
-    if refused := values.keys() & {"ca_bundle", "allow_network"}:
+    if refused := values.keys() & set(OPERATORS_ONLY):
         raise InputError(f"{min(refused)} cannot be set here; it needs the command `harvester add`")
     return parse(values) | {"allow_network": list(networks), "untrusted": True}
 
@@ -98,6 +100,8 @@ def shown(overrides: Overrides) -> Row:
             found[name] = f"{value // 3600:02}:{value // 60 % 60:02}"
         elif name in TIMING and value != "auto":
             found[name] = units.duration(value)
+        elif name == "proxy":
+            found[name] = re.sub("//.*@", "//***@", value)
         elif value and name in (*SECRETS, "ca_bundle"):
             found[name] = ["***"] * len(value) if isinstance(value, list) else "***"
     return found

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from harvester.core.model import RunKind, State
-from harvester.inputs.overrides import OPTIONS, PRIORITIES
+from harvester.inputs.overrides import OPERATORS_ONLY, OPTIONS, PRIORITIES
 
 _T = TypeVar("_T")
 
@@ -35,7 +35,7 @@ def _field(option: Option[Any]) -> Any:
     return kind | None, Field(None, description=option.metadata["help"])
 
 
-_OPTIONS = {name: _field(one) for name, one in OPTIONS.items() if name not in ("ca_bundle", "allow_network")}
+_OPTIONS = {name: _field(one) for name, one in OPTIONS.items() if name not in OPERATORS_ONLY}
 _WithOptions: Any = create_model("_WithOptions", __base__=_Given, **_OPTIONS)
 
 
