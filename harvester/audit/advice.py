@@ -50,6 +50,7 @@ _ADVICE: dict[str, str] = {
     Code.WRONG_ELEMENT: "Use the protocol's elements: <url> in a urlset, <sitemap> in an index, all in lower case.",
     Code.WRONG_SCHEME: "List the sitemap's https address.",
     Code.LINKED_ONLY: "Name the sitemap in robots.txt in a Sitemap: line.",
+    Code.BAD_SITEMAP_LINE: "Write Sitemap: and then the whole address, on a line of their own.",
     Code.BAD_URL: "Write a whole address that starts with http:// or https://, with no spaces.",
     Code.URL_TOO_LONG: "Keep URLs under 2,048 characters.",
     Code.BAD_VALUE: "Correct the value, or leave it out. Write dates as 2026-05-10 or 2026-05-10T09:33:30Z.",

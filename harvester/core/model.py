@@ -46,6 +46,7 @@ class Code(StrEnum):
     LINKED_ONLY = "linked-only"
     FEED_ONLY = "feed-only"
     REPAIRED_URL = "repaired-url"
+    BAD_SITEMAP_LINE = "bad-sitemap-line"
     BAD_URL = "bad-url"
     BAD_VALUE = "bad-value"
     OUT_OF_SCOPE = "out-of-scope"

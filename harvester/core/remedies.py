@@ -109,6 +109,9 @@ MILD = {
         "A URL had a line break in it or a percent-encoded scheme, and was [repaired](formats.md#urls).",
         "Tell the site's owner.",
     ),
+    Code.BAD_SITEMAP_LINE: Remedy(
+        "robots.txt names a sitemap without a proper `Sitemap:` line. The sitemap was read.", "Tell the site's owner."
+    ),
     Code.ENTITIES: Remedy(
         "The file declares entities. If a value uses one, that value is dropped and the file is not whole.",
         "Tell the site's owner.",

@@ -14,6 +14,7 @@ from harvester.crawl.roots import Site
 from harvester.formats import urls
 from harvester.formats.notes import Notes
 from harvester.formats.robots import Robots
+from harvester.formats.sitemap_lines import named_sitemaps
 from harvester.web.fetch import FetchError
 
 GUESSES = ("/sitemap.xml", "/sitemap_index.xml")
@@ -53,7 +54,8 @@ def read_robots(step: Step, previous: Record, stored: Sources) -> tuple[Record, 
 
 def _lines(step: Step, home: Home, robots: Robots, address: str) -> tuple[list[Child], list[Problem]]:
     cleaner = scope.cleaner(address, step.site.name, home, step.options, Notes())
-    return list(map(Child, robots.sitemaps(address, cleaner.url))), cleaner.notes.problems(f"{home.base}/robots.txt")
+    sitemaps = named_sitemaps(robots.text, address, cleaner.url, cleaner.notes)
+    return list(map(Child, sitemaps)), cleaner.notes.problems(f"{home.base}/robots.txt")
 
 
 def _earlier(step: Step, home: Home, stored: Sources) -> list[Child]:

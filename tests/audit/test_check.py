@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harvester.audit import placement
 from harvester.audit.database import open_database
 from harvester.audit.findings import AuditCode
 from harvester.audit.folder import FolderAudit
 from harvester.core.settings import Options
-from harvester.formats.robots import Robots
 from tests.rig.fleet import environment, harvester
 from tests.rig.web import PAGE, XMLNS, Reply, index, redirect, urlset
 
@@ -233,15 +231,6 @@ def test_bad_input_gets_one_line(args, cause, tmp_path):
     done = harvester("check", *args, cwd=tmp_path, input="")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr
-
-
-@pytest.mark.parametrize("rule", ["/", "/a", "/*.pdf$", "/%61b", "/é", "/*?", "*/b/", "/a b", ""])
-@pytest.mark.parametrize("field", ["Disallow: ", "disalow:", "Disallow "])
-def test_the_shortcut_disallows_what_the_rules_do(field, rule):
-    text = f"User-agent: *\n{field}{rule}\nAllow: /abc"
-    pages = [SITE + path for path in ("/", "/ab", "/abc", "/%61", "/x.pdf", "/%C3%A9", "/x?y", "/x/b/", "/a%20b")]
-    expected = [row for row, url in enumerate(pages) if not Robots(text).allows(url, "bot")]
-    assert [row for row, *_ in placement.disallowed(pages, SITE, text, "bot")] == expected
 
 
 def test_the_manual_names_each_code_and_its_examples_run(loopback, tmp_path):

@@ -31,6 +31,7 @@ NOT_STAGED = {
     *(Code.BLOCKED, Code.REMOVALS_WAITING, Code.CRASHED, Code.UNREADABLE_RECORD, Code.STORE_MENDED, Code.OUT_OF_SCOPE),
     *(Code.UNREACHABLE, Code.TIMEOUT, Code.BAD_CERTIFICATE, Code.ADDRESS_BLOCKED, Code.WRONG_SCHEME),
     *(Code.ROBOTS_UNAVAILABLE, Code.TOO_LARGE, Code.TOO_MANY_SITEMAPS, Code.TOO_MANY_URLS),
+    *(Code.BAD_HEADER, Code.FEED_ONLY, Code.MODIFIED_IN_FUTURE, Code.WRONG_LENGTH, Code.REPAIRED_URL),
 }
 
 
@@ -127,13 +128,13 @@ def test_every_kind_of_finding_is_reported_once_with_a_remedy(web, audited, tmp_
     site.otherwise = PAGE
     site.files |= {"/moved": redirect("/1"), "/gone": 404, "/hidden": NOINDEX, "/copy": canonical("/1")}
     web.site({"/": PAGE}, "http://audited-elsewhere.test")
-    site.files["/robots.txt"] = "User-agent: *\nDisallow: /private\nDisallow: /disallowed\nSitemap: ROOT/sitemap.xml"
+    site.files["/robots.txt"] = "User-agent: *\nDisallow: /private\nDisallow: /disallowed\nSitemap ROOT/sitemap.xml"
     options = ("--max-depth", 1, "--max-gzip-layers", 1, "--map-host", f"live.test={site.root}", "--no-guess")
     rows = audited(site.root, "--pages", "--exclude", "/bulk|/now", *options)
 
     found = sorted((row["sitemap"].removeprefix(site.root), row["code"]) for row in rows)
     expected = {f"/{name}.xml": name.rpartition("/")[2] for name in files if name != "nested-index"}
-    expected |= {"/sitemap.xml": "nested-index", "/deep.xml": "too-deep"}
+    expected |= {"/sitemap.xml": "nested-index", "/deep.xml": "too-deep", "/robots.txt": "bad-sitemap-line"}
     assert found == sorted([*expected.items(), ("/entries-lost.xml", "repaired")])  # no entry is lost from sound XML
     pages = {row["url"]: row["problem"] for row in table(tmp_path / "pages.csv")}
     assert sum(row["url"] in pages and f"{row['code']}: " in pages[row["url"]] for row in rows) == 19

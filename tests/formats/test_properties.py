@@ -18,6 +18,7 @@ from harvester.formats.clean import Cleaner
 from harvester.formats.elements import columns_of
 from harvester.formats.notes import Notes
 from harvester.formats.robots import Robots
+from harvester.formats.sitemap_lines import named_sitemaps
 from tests.formats.files import EXTENSIONS, NAMESPACE, SITE, A, atom, index, read, rss, url, urlset
 
 
@@ -240,7 +241,7 @@ def test_any_robots_txt_can_be_asked(text):
     assert robots.crawl_delay("harvester") >= 0
     assert all(
         urls.normalize(found) == found
-        for found in robots.sitemaps(f"{SITE}/robots.txt", Cleaner(A, SITE, 99, Notes()).url)
+        for found in named_sitemaps(robots.text, f"{SITE}/robots.txt", Cleaner(A, SITE, 99, Notes()).url, Notes())
     )
 
 

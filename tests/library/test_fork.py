@@ -37,17 +37,18 @@ while "harvester.library.api" not in sys.modules:
 in_child(lambda: right(1))
 """,
     "while another thread parses robots.txt": """
-import protego
+import types
+from harvester.formats import robots
 assert right(0)
-parse, inside, forked = protego.Protego.parse, threading.Event(), threading.Event()
+parse, inside, forked = robots._KEY, threading.Event(), threading.Event()
 
-def slowly(text):
-    protego.Protego.parse = parse
+def slowly(name):
+    robots._KEY = parse
     inside.set()
     forked.wait()
-    return parse(text)
+    return parse.match(name)
 
-protego.Protego.parse = slowly
+robots._KEY = types.SimpleNamespace(match=slowly)
 threading.Thread(target=right, args=[1]).start()
 assert inside.wait(20)
 try:
