@@ -41,7 +41,7 @@ _LABELS = {"windows-31j": "cp932", "x-sjis": "cp932", "windows-874": "cp874", "x
 def decode(blocks: Iterator[bytes], charset: str | None, notes: Notes) -> Iterator[str]:
     """Yield the text. A byte order mark outranks the XML declaration, which outranks HTTP's `charset`."""
     first = next(blocks, b"")
-    encoding = _encoding(first, charset, notes)
+    encoding = choose_encoding(first, charset, notes)
     blocks = chain([first], blocks, [b""])
     if _is_single_byte(encoding):  # often just a server's default label; such text is never UTF-8 by chance
         for block in blocks:
@@ -63,7 +63,7 @@ def decode(blocks: Iterator[bytes], charset: str | None, notes: Notes) -> Iterat
         yield text
 
 
-def _encoding(head: bytes, charset: str | None, notes: Notes) -> str:
+def choose_encoding(head: bytes, charset: str | None, notes: Notes) -> str:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
