@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -15,6 +16,9 @@ settings.load_profile("seeded")
 
 # Tests fork their `harvester` commands from a server. Benchmarks share the rig, and start the executable.
 os.environ.setdefault("TEST_START", "fork")
+
+# Compiling the tests anew, as PYTHONDONTWRITEBYTECODE would have it, doubles the time that collecting them takes.
+sys.dont_write_bytecode = False
 
 # A shell starts a background job with SIGINT ignored, which the tests of Ctrl-C and their children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -202,7 +202,8 @@ def test_options_are_read_without_importing_pydantic(fleet):
     assert done.returncode == 0 and "| harvester.cli\n" in done.stderr and "pydantic" not in done.stderr
 
 
-def test_version_and_help_with_examples():
+def test_version_and_help_with_examples(monkeypatch):
+    monkeypatch.setenv("TEST_START", "exec")  # so that each command is shown to start on its own imports
     assert harvester("--version").stdout == f"harvester {__version__}\n"
     for command in COMMANDS:
         assert re.search(rf"Examples?:\s+.*harvester {command}", harvester(command, "--help").stdout)

@@ -5,6 +5,7 @@ streams, and a connection. On that the client sends the arguments, the environme
 receives first the command's process id and later its exit status.
 """
 
+import atexit
 import gc
 import os
 import socket
@@ -14,8 +15,6 @@ import time
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
-
-from harvester import cli
 
 # Commands import these only when they need them. Leaving one out costs only time.
 IMPORTED_LATE = ["harvester.cli.report", "harvester.store.migrations", "harvester.web.adapter", "dateutil.parser"]
@@ -76,13 +75,33 @@ def close_all(descriptors):
         os.close(descriptor)
 
 
-if __name__ == "__main__":
-    for name in [*(f"harvester.cli.commands.{command}" for command in cli.COMMANDS), *IMPORTED_LATE]:
+def exit_without_teardown(statuses):
+    """Python's last step, freeing every module, would copy the server's memory and double a short command's cost."""
+    for status in statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def main():
+    statuses = []  # the command's, once it has one
+    atexit.register(exit_without_teardown, statuses)  # first, so that it runs after all other exit handlers
+    commands = [f"harvester.cli.commands.{name}" for name in import_module("harvester.cli").COMMANDS]
+    for name in commands + IMPORTED_LATE:
         import_module(name)
     gc.freeze()  # or each command's collector would touch, and so copy, the server's memory
+
     *streams, connection = serve()
     client = Connection(connection)
-    request = client.recv()
+    args, env, cwd = client.recv()
     fork_and_report(client, streams)
-    adopt(*request, streams)
-    import_module("harvester.cli").main()
+    adopt(args, env, cwd, streams)
+    try:
+        import_module("harvester.cli").main()
+    except SystemExit as ending:
+        statuses.append(ending.code or 0)
+        raise
+
+
+if __name__ == "__main__":
+    main()
