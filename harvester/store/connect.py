@@ -64,12 +64,19 @@ class Store:
         """By role: `queue`, and `store` if --store names another."""
         return {"queue": self.queue} | ({"store": self.sites} if self.at else {})
 
-    def run(self, script: Script, subject: str, op: str, *args: Arg, replicated: bool = False) -> Any:
-        """Run one of a script's operations, on the server that has its keys. `replicated` is as `Server`'s."""
+    def run(
+        self, script: Script, subject: str, op: str, *args: Arg, replicated: bool = False, alone: bool = False
+    ) -> Any:
+        """Run one of a script's operations, on the server that has its keys. `replicated` is as `Server`'s.
+
+        A call that is `alone` is never merged with others.
+        """
         server = self.sites if script.site_keys else self.queue
         program = script.program(server is self.queue)
-        send = server.replicated if replicated else server.call
-        return send(*program.head(subject), op, *args, script=program)
+        command = (*program.head(subject), op, *args)
+        if replicated:
+            return server.replicated(*command, script=program)
+        return server.call(*command, script=program, may_merge=program.can_merge and not alone)
 
     def wait_out_outages(self, seconds: float) -> None:
         """From now on a call waits so long for a server that is down and, unless that is 0, for one that is full."""

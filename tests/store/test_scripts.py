@@ -9,7 +9,7 @@ from tests.rig.servers import Redis
 
 FILES = [path for path in Path(harvester.store.__file__).parent.rglob("*.lua") if "\nreturn " in path.read_text()]
 GIVEN_BY_REDIS = {"KEYS", "ARGV"}
-LUA_FUNCTIONS = {"unpack", "pairs", "ipairs", "next", "select", "tonumber", "tostring", "type", "error", "assert"}
+LUA_FUNCTIONS = {"unpack", "pairs", "ipairs", "next", "select", "tonumber", "tostring", "type", "error", "pcall"}
 KEYWORDS = {"function", "and", "or", "not", "if", "elseif", "return", "in", "while", "until"}
 
 

@@ -1,8 +1,8 @@
 -- Begins runs, and keeps them going. None of these operations needs a lease. run.lua says what they all take and give.
+-- @include ../servers/merged.lua
 -- @include run.lua
 -- @site URLS
 local MOST_VISITED = 1000 -- due files that one visit begins with
-local RETRY_WAIT = given.lease / 4
 
 local function new_run(kind, caps)
   run = {
@@ -128,7 +128,7 @@ function ops.advance()
     advance(false)
   else
     local saved = cjson.decode(call('HGET', META, 'ending') or '{}')
-    local retry = given.is_scheduled and {due = 0, wait = RETRY_WAIT} or {} -- it never began, or was stopped
+    local retry = given.is_scheduled and {due = 0, wait = given.lease / 4} or {} -- it never began, or was stopped
     update.ending = saved.run == given.run and saved.ending or retry
     answer.has_events = call('EXISTS', OUTBOX) == 1
   end
@@ -162,5 +162,8 @@ function ops.stop()
   if is_this_run() then end_run() end
 end
 
-if ARGV[1] ~= 'start' and ARGV[1] ~= 'open' then even_if_full() end
-return reply(ops[ARGV[1]]())
+return for_each_call(function()
+  begin_call()
+  if ARGV[1] ~= 'start' and ARGV[1] ~= 'open' then even_if_full() end
+  return reply(ops[ARGV[1]]())
+end)

@@ -1,4 +1,5 @@
 -- What a worker does with its task. Each operation needs the task's lease. run.lua says what they all take and give.
+-- @include ../servers/merged.lua
 -- @include ../sites/batches.lua
 
 -- Stores a batch, which has its `packed` entries, its `urls` and its `sitemap` as events show it. If all the URLs are
@@ -121,13 +122,16 @@ function ops.commit()
   return taken
 end
 
--- If a commit's reply was lost, its repeat finds the caller with the next task.
-local held_task = own_task()
-if ARGV[1] == 'commit' and held_task and held_task ~= given.task then return reply(held_task) end
+return for_each_call(function()
+  begin_call()
+  -- If a commit's reply was lost, its repeat finds the caller with the next task.
+  local held_task = own_task()
+  if ARGV[1] == 'commit' and held_task and held_task ~= given.task then return reply(held_task) end
 
--- Redis checks maxmemory only at a script's first write. Only a batch has to wait for room.
-if not given.batch then even_if_full() end
-local lease, is_repeat = check_lease()
-local next_task = ops[ARGV[1]](lease, is_repeat)
-save_entry_count()
-return reply(next_task)
+  -- Redis checks maxmemory only at a script's first write. Only a batch has to wait for room.
+  if not given.batch then even_if_full() end
+  local lease, is_repeat = check_lease()
+  local next_task = ops[ARGV[1]](lease, is_repeat)
+  save_entry_count()
+  return reply(next_task)
+end)

@@ -8,14 +8,18 @@
 -- claim.py's `RunState` describes the rest.
 --
 -- Every operation takes the named arguments `site`, `run`, `lease` (milliseconds) and `stamp` (the time as RQ writes
--- it). A worker adds its `token`, and its `task` and the number of the `write` if it has a lease. Every operation gives what `reply` does.
+-- it). A worker adds its `token`, and its `task` and the number of the `write` if it has a lease. Every operation
+-- gives what `reply` does.
 -- @include update.lua
 -- @site RUN TASKS WAITING META FILES ROBOTS VISITS RUNS VISITED OUTBOX
-local given = named_arguments()
-local run = call('HGET', RUN, 'state')
-run = run and cjson.decode(run)
-local update = {site = given.site, run = given.run, stamp = given.stamp}
-local answer = {}
+local given, run, update, answer
+local entries_gained -- by the site's batches
+
+local function begin_call()
+  given, run = named_arguments(), call('HGET', RUN, 'state')
+  run = run and cjson.decode(run)
+  update, answer, entries_gained = {site = given.site, run = given.run, stamp = given.stamp}, {}, 0
+end
 
 -- A lease's holder is a worker's token, or one of these. A parked task waits for its host. It keeps its place in the
 -- window, or the site's next task would only find the same host busy.

@@ -115,7 +115,9 @@ class Run:
     ) -> tuple[ScriptAnswer, list[Any]]:
         """Run an operation, and do what it leaves to its caller. Gives its answer and the rest of its reply."""
         arguments = named(site=self.site, run=self.id, lease=LEASE_MS, stamp=queue.stamp(), **given)
-        encoded, *rest = self.store.run(script, self.site, op, *arguments, replicated=replicated)
+        # A full server must refuse a batch, and it would not after another call's write in the same script.
+        alone = given.get("batch") is not None
+        encoded, *rest = self.store.run(script, self.site, op, *arguments, replicated=replicated, alone=alone)
         answer = codec.decode(ScriptAnswer, encoded)
         # A run stays active until its last events are in the stream, so that someone will see to them.
         if answer.has_events:

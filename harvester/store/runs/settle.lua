@@ -84,6 +84,7 @@ function ops.drop_site()
   for_replicas()
 end
 
+begin_call()
 even_if_full()
 local lease, is_repeat = check_lease()
 local found = ops[ARGV[1]](lease, is_repeat)

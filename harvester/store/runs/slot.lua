@@ -1,18 +1,19 @@
 -- One request's slots. Each operation takes `limits` and a `request`, which hosts.lua describes.
+-- @include ../servers/merged.lua
 -- @include hosts.lua
-local given = named_arguments()
 
-function ops.enter()
-  return {enter(given.limits, given.request)}
+function ops.enter(limits, request)
+  return {enter(limits, request)}
 end
 
-function ops.renew()
-  renew_slots(given.limits, given.request.token, given.request.lease)
+function ops.renew(limits, request)
+  renew_slots(limits, request.token, request.lease)
 end
 
-function ops.leave()
-  return leave(given.limits, given.request)
-end
+ops.leave = leave
 
 even_if_full()
-return ops[ARGV[1]]()
+return for_each_call(function()
+  local given = named_arguments()
+  return ops[ARGV[1]](given.limits, given.request)
+end)

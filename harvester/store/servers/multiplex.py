@@ -1,11 +1,14 @@
 """Sends many threads' scripts down one connection.
 
 A busy worker makes thousands of small calls a second. Sent together they cost both ends far fewer system calls, and
-they pass by the layers of redis-py's client, which would cost more than the calls themselves.
+they pass by the layers of redis-py's client, which would cost more than the calls themselves. Like calls that wait
+together are merged into one run of their script.
 """
 
 import re
 import threading
+from collections import defaultdict
+from itertools import chain
 from queue import SimpleQueue
 from typing import Any
 
@@ -20,11 +23,11 @@ def is_demoted(error: Exception) -> bool:
 
 
 class _Call:
-    __slots__ = ("answered", "packed", "reply")
+    __slots__ = ("answered", "args", "may_merge", "reply")
     reply: Any
 
-    def __init__(self, packed: bytes) -> None:
-        self.packed, self.answered = packed, threading.Lock()
+    def __init__(self, args: tuple[Any, ...], may_merge: bool) -> None:
+        self.args, self.may_merge, self.answered = args, may_merge, threading.Lock()
         self.answered.acquire()
 
     def result(self) -> Any:
@@ -40,9 +43,12 @@ class Multiplexer:
         self._calls: SimpleQueue[_Call] = SimpleQueue()
         threading.Thread(target=self._serve, name="redis", daemon=True).start()
 
-    def call(self, args: tuple[Any, ...]) -> Any:
-        """For commands that do not block, and whose replies need no parsing."""
-        call = _Call(hiredis.pack_command(args))
+    def call(self, args: tuple[Any, ...], *, may_merge: bool = False) -> Any:
+        """For commands that do not block, and whose replies need no parsing.
+
+        An EVALSHA that `may_merge` goes as one command with others of the same script and operation.
+        """
+        call = _Call(args, may_merge)
         self._calls.put(call)
         return call.result()
 
@@ -50,21 +56,51 @@ class Multiplexer:
         while True:
             calls = [self._calls.get()]
             calls += [self._calls.get() for _ in range(self._calls.qsize())]
-            answered = 0
-            try:
-                self._connection.connect()  # only this asks the sentinels where the primary is
-                self._connection.send_packed_command([b"".join(call.packed for call in calls)], check_health=False)
-                for call in calls:
-                    try:
-                        call.reply = self._connection.read_response()
-                    except redis.ResponseError as error:
-                        call.reply = error
-                    answered += 1
-            except Exception as error:
-                self._connection.disconnect()  # or a late reply would go to the next caller
-                for call in calls[answered:]:
-                    call.reply = error
+            self._exchange(_grouped(calls))
             if any(isinstance(call.reply, redis.ResponseError) and is_demoted(call.reply) for call in calls):
                 self._connection.disconnect()
             for call in calls:
                 call.answered.release()
+
+    def _exchange(self, groups: list[list[_Call]]) -> None:
+        """Give every call its reply or its error."""
+        answered = 0
+        try:
+            packed = b"".join(hiredis.pack_command(_command(group)) for group in groups)
+            self._connection.connect()  # only this asks the sentinels where the primary is
+            self._connection.send_packed_command([packed], check_health=False)
+            for group in groups:
+                for call, reply in zip(group, self._replies(len(group)), strict=True):
+                    call.reply = reply
+                answered += 1
+        except Exception as error:
+            self._connection.disconnect()  # or a late reply would go to the next caller
+            for call in chain.from_iterable(groups[answered:]):
+                call.reply = error
+
+    def _replies(self, calls: int) -> list[Any]:
+        try:
+            reply = self._connection.read_response()
+        except redis.ResponseError as error:
+            return [error] * calls
+        return reply if calls > 1 else [reply]
+
+
+def _grouped(calls: list[_Call]) -> list[list[_Call]]:
+    groups: dict[object, list[_Call]] = defaultdict(list)
+    for call in calls:
+        args = call.args  # EVALSHA DIGEST COUNT KEY... OPERATION ARGUMENT...
+        groups[(args[1], args[3 + args[2]]) if call.may_merge else call].append(call)
+    return list(groups.values())
+
+
+def _command(group: list[_Call]) -> tuple[Any, ...]:
+    """merged.lua describes the form of several calls."""
+    first = group[0].args
+    if len(group) == 1:
+        return first
+    after_keys = 3 + first[2]
+    merged = [*first[:after_keys], b"merged"]
+    for call in group:
+        merged += (call.args[3], len(call.args) - after_keys, *call.args[after_keys:])
+    return tuple(merged)

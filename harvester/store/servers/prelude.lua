@@ -1,12 +1,13 @@
 -- Put before every script.
-local call = redis.call
+local call, ARGV = redis.call, ARGV
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000) -- milliseconds, by the one clock that all workers share
 
 -- A full server refuses a script at its first write, and only if that write could take memory. Bookkeeping begins
 -- with this one, which cannot: leases must be kept, and runs ended, while the work itself waits for room.
+local has_written = false
 local function even_if_full()
-  call('DEL', NOTHING)
+  has_written = has_written or call('DEL', NOTHING)
 end
 
 -- WAIT waits only for its own connection's writes. After this one, the replicas have all that the script has read.

@@ -34,7 +34,9 @@ class Program:
         # A literal costs Lua less than a variable that every function closes over.
         literals = {name: f"'{fleet[name]}'" if is_beside_queue else "nil" for name in fleet.keys() - passed.keys()}
         code = re.sub("[A-Z][A-Z_]+", lambda word: literals.get(word[0], word[0]), code)
-        self.source = f"local {', '.join(passed)} = unpack(KEYS)\n{code}".encode()
+        self.can_merge = "for_each_call(" in code
+        head = f"local {', '.join(passed)} = unpack(KEYS)\n" + (_key_switch(site_keys) if self.can_merge else "")
+        self.source = (head + code).encode()
         self.digest = hashlib.sha1(self.source, usedforsecurity=False).hexdigest()
         self._patterns = list(passed.values())
         self.head = lru_cache(maxsize=1024)(self._head)
@@ -79,6 +81,12 @@ def named(**values: object) -> list[bytes]:
 
     given = {name: value for name, value in values.items() if value is not None}
     return [orjson.dumps(given, default=index_of), *blobs]
+
+
+def _key_switch(site_keys: list[str]) -> str:
+    """Lua for merged.lua: a function that points the site's keys at another site, given that site's NOTHING."""
+    assignments = "".join(f"{name} = prefix .. '{name.lower()}' " for name in site_keys)
+    return f"local function use_keys_like(key) local prefix = string.sub(key, 1, -8) {assignments}end\n"
 
 
 def _with_includes(path: Path) -> list[Path]:

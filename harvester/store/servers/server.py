@@ -131,8 +131,10 @@ class Server:
         if isinstance(self.client, redis.Redis) and not (self._multiplexer or self.is_kvrocks):
             self._multiplexer = Multiplexer(self.client.connection_pool)
 
-    def call(self, *args: Arg, script: Program | None = None, then: Sequence[Command] = ()) -> Any:
-        """`script` is the one that an EVALSHA names.
+    def call(
+        self, *args: Arg, script: Program | None = None, then: Sequence[Command] = (), may_merge: bool = False
+    ) -> Any:
+        """`script` is the one that an EVALSHA names, and `may_merge` is as the multiplexer's.
 
         The commands in `then` follow on the same connection, and it gives a list of all the replies.
         """
@@ -142,7 +144,7 @@ class Server:
                 if then or (script and self.is_kvrocks):
                     return self._together(args, then)
                 if self._multiplexer and args[0] in _MULTIPLEXED:
-                    return self._multiplexer.call(args)
+                    return self._multiplexer.call(args, may_merge=may_merge)
                 return self.client.execute_command(*args)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 assert script

@@ -11,7 +11,6 @@
 -- @include ../events/publish.lua
 -- @site URLS BATCHES REUSED LEFT UNJUDGED
 local SINCE = 10 -- the place of `since` in a reference, which is an array of the fields of `BatchRef`
-local entries_gained = 0
 
 -- `events` is {op, sitemap, count, packed}.
 local function announce(events)
