@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 JARS := $(patsubst %,build/jars/%.stamp,kafka nutch heritrix urlfrontier)
 
-.PHONY: run test lint keywords bench chaos soak receivers kills bench-sinks
+.PHONY: run test lint keywords bench chaos soak kubernetes receivers kills bench-sinks
 
 run: .venv/run.stamp
 	$(BIN)/harvester demo
@@ -28,6 +28,10 @@ chaos: .venv/bench.stamp .venv/dev.stamp
 
 soak: .venv/dev.stamp
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+# This needs etcd, kube-apiserver and kubectl, and fails without them.
+kubernetes: .venv/dev.stamp
+	CI=true $(BIN)/pytest tests/deploy/apiserver $(ARGS)
 
 # These three need Java 17 and Maven.
 receivers: .venv/dev.stamp $(JARS)

@@ -12,7 +12,11 @@ spec:
       labels: {app: prometheus}
     spec:
       automountServiceAccountToken: false
-      securityContext: {runAsNonRoot: true, runAsUser: 65534, fsGroup: 65534}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        fsGroup: 65534
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: prometheus
           image: prom/prometheus:v3.5.0
@@ -26,6 +30,9 @@ spec:
           livenessProbe:
             httpGet: {path: /-/healthy, port: http}
             failureThreshold: 6
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/prometheus}
             - {name: data, mountPath: /prometheus}

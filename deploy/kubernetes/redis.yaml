@@ -1,3 +1,4 @@
+# The Sentinel component needs `podManagementPolicy` and `clusterIP` as they are here. Neither can change once applied.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -5,6 +6,7 @@ metadata:
 spec:
   serviceName: redis
   replicas: 1
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app: redis}
   template:
@@ -13,7 +15,12 @@ spec:
     spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 60
-      securityContext: {runAsNonRoot: true, runAsUser: 999, runAsGroup: 1000, fsGroup: 1000}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        runAsGroup: 1000
+        fsGroup: 1000
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: redis
           image: valkey/valkey:8.1.5-alpine
@@ -36,6 +43,9 @@ spec:
           livenessProbe:
             tcpSocket: {port: redis} # passes while a big store loads
             failureThreshold: 6
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
   volumeClaimTemplates:
@@ -50,6 +60,7 @@ kind: Service
 metadata:
   name: redis
 spec:
+  clusterIP: None
   selector: {app: redis}
   ports:
     - {name: redis, port: 6379}

@@ -13,7 +13,12 @@ spec:
     spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 60
-      securityContext: {runAsNonRoot: true, runAsUser: 999, runAsGroup: 999, fsGroup: 999}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        runAsGroup: 999
+        fsGroup: 999
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: kvrocks
           image: apache/kvrocks:2.14.0
@@ -26,6 +31,9 @@ spec:
             requests: {cpu: "2", memory: 2Gi}
           readinessProbe:
             tcpSocket: {port: kvrocks}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: settings, mountPath: /settings}
             - {name: data, mountPath: /data}

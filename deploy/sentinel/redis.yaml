@@ -4,7 +4,6 @@ metadata:
   name: redis
 spec:
   replicas: 3
-  podManagementPolicy: Parallel
   template:
     spec:
       affinity:
@@ -17,6 +16,9 @@ spec:
           args: [--appendonly, "yes", --save, "", --maxmemory, 2gb, --maxmemory-policy, noeviction]
           env:
             - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+          # A replica is ready once it has the data. So a rollout never restarts the primary while they are empty.
+          readinessProbe:
+            exec: {command: [sh, -c, valkey-cli role | grep -qx -e master -e connected]}
           volumeMounts:
             - {name: start, mountPath: /start}
         - name: sentinel
@@ -29,6 +31,9 @@ spec:
             requests: {cpu: 50m, memory: 32Mi}
           livenessProbe:
             tcpSocket: {port: 26379}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: start, mountPath: /start}
             - {name: data, mountPath: /data}
@@ -40,5 +45,4 @@ kind: Service
 metadata:
   name: redis
 spec:
-  clusterIP: None
   publishNotReadyAddresses: true

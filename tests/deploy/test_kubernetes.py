@@ -1,11 +1,13 @@
 """The manifests, as kustomize builds them. No cluster takes part."""
 
 import shutil
+import subprocess
 
 import pytest
 import yaml
 
 from harvester.cli import build
+from tests.rig.servers import Redis, redis_binary, until
 from tests.service.programs import DEPLOY, run
 
 
@@ -64,3 +66,17 @@ def test_the_variants_point_every_pod_at_the_sentinels_and_at_kvrocks(tmp_path):
     maps = {one["metadata"]["name"] for one in built if one["kind"] == "ConfigMap"}
     assert {volume["configMap"]["name"] for name in ("redis", "kvrocks") for volume in pods[name]["volumes"]} < maps
     assert [one["command"][2] for one in pods["redis"]["containers"]] == ["server", "sentinel"]
+
+
+def test_under_sentinels_a_replica_is_ready_only_once_it_has_the_data():
+    patch, _service = yaml.safe_load_all((DEPLOY / "sentinel/redis.yaml").read_text())
+    shell, flag, probe = patch["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["exec"]["command"]
+    cli = str(redis_binary()).removesuffix("server") + "cli"
+
+    def is_ready(server):
+        return subprocess.run([shell, flag, probe.replace("valkey-cli", f"{cli} -p {server.port}")]).returncode == 0
+
+    with Redis("--repl-diskless-sync-delay", 1000) as primary, Redis("--replicaof", "127.0.0.1", primary.port) as copy:
+        assert is_ready(primary) and not is_ready(copy)
+        primary.client.config_set("repl-diskless-sync-delay", 0)
+        until(lambda: is_ready(copy))
