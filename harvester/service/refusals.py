@@ -42,6 +42,9 @@ async def handle(request: Request, error: Exception) -> Response:
         case HTTPException():
             message = _IN_PLACE_OF.get(error.detail, error.detail)
             return refusal(request, HTTPStatus(error.status_code), message, error.headers)
+        case RequestValidationError() if not _is_api(request):
+            name = error.errors()[0]["loc"][-1]
+            return refusal(request, unusable, f"There is no such page. Leave {quoted(name)} out of its address.")
         case RequestValidationError():  # never with the value, which may be a credential
             faults = (f"{quoted('.'.join(map(str, one['loc'])))}: {one['msg']}" for one in error.errors()[:10])
             return refusal(request, unusable, "; ".join(faults))

@@ -23,7 +23,7 @@ def render(
 ) -> HTMLResponse:
     """Links are relative to `home`, so that a proxy can serve the pages under any path."""
     home = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
-    shared = {"home": home, "typed": request.query_params.get("root", ""), "version": __version__, "now": time.time()}
+    shared: dict[str, object] = {"home": home, "typed": "", "chosen": {}, "version": __version__, "now": time.time()}
     text = _templates.get_template(f"{template}.html").render(shared | values)
     return HTMLResponse(text.encode(errors="replace"), status, headers)
 

@@ -25,6 +25,11 @@ class Node:
 
     @property
     def has_failed(self) -> bool:
+        """A disallowed file was never asked for, and its site can be complete."""
+        return self.was_not_read and self.outcome != Outcome.DISALLOWED
+
+    @property
+    def was_not_read(self) -> bool:
         return self.outcome not in (Outcome.READ, Outcome.UNCHANGED, KEPT, ABSENT)
 
     @property
@@ -56,7 +61,7 @@ def _outcome(record: Record, parent: Node | None, robots: Record | None) -> str:
     if record.is_guess and record.kind is None and record.has(Code.NOT_FOUND, Code.WEB_PAGE):
         return ABSENT
     if parent:
-        is_cut_off = parent.outcome == KEPT or (parent.has_failed and parent.record.run != record.run)
+        is_cut_off = parent.outcome == KEPT or (parent.was_not_read and parent.record.run != record.run)
     else:
         is_cut_off = robots is not None and robots.outcome is Outcome.FAILED
     return KEPT if record.outcome.is_whole and is_cut_off else record.outcome

@@ -301,7 +301,7 @@ def test_status_gives_each_files_times_and_the_state_of_the_last_sweep(site, run
 def test_file_that_fails_on_a_visit_shows_at_once_and_clears_when_it_is_read_again(site, run, fleet):
     def shown():
         status = json.loads(fleet.command("status", site.root, "--json").stdout)
-        assert listing.Shelf.of(fleet.store, status["state"]).holding([site.root]) == [site.root]
+        assert listing.shelf(fleet.store, status["state"]).holding([site.root]) == [site.root]
         return status["state"], [(problem["code"], problem["sitemap"][-7:]) for problem in status["problems"]]
 
     padded(site, one=urlset("/a"), two=urlset("/b"))

@@ -78,7 +78,7 @@ def _rows(page, section):
 
 
 def _outcomes(page, site):
-    return {row[0].removeprefix(site.root): row[2] for row in _rows(page, "sitemaps")}
+    return {row[0].splitlines()[0].removeprefix(site.root): row[2] for row in _rows(page, "sitemaps")}
 
 
 def _position(page):
@@ -96,13 +96,13 @@ def test_a_failing_site_is_found_from_the_fleet_with_its_tree_problems_and_runs(
     _follow(page, "partial")
     assert [site.root, "partial", "http-error", "3"] in [row[:4] for row in _rows(page, "sites")]
     _follow(page, site.root)
-    assert [(row[0].removeprefix(site.root), *row[2:4], row[-1]) for row in _rows(page, "sitemaps")] == [
-        ("/sitemap.xml", "unchanged", "3", ""),
-        ("/shop.xml", "unchanged", "2", ""),
-        ("/a.xml", "unchanged", "2", ""),
-        ("/news.xml", "failed", "1", "http-error"),
+    assert [(*row[0].removeprefix(site.root).split()[:2], *row[2:4]) for row in _rows(page, "sitemaps")] == [
+        ("/sitemap.xml", "unchanged", "3"),
+        ("/shop.xml", "unchanged", "2"),
+        ("/a.xml", "unchanged", "2"),
+        ("/news.xml", "http-error", "failed", "1"),
     ]
-    top, shop, leaf, news = (cell.bounding_box()["x"] for cell in page.locator("#sitemaps td div").all())
+    top, shop, leaf, news = (cell.bounding_box()["x"] for cell in page.locator("#sitemaps td > div").all())
     assert top < shop == news < leaf
     assert "500" in page.inner_text("#problems")
     assert [row[2:5] for row in _rows(page, "runs")] == [["partial", "3", "0"], ["complete", "3", "3"]]
@@ -173,7 +173,7 @@ def test_a_problem_has_its_remedy_and_leads_to_the_sites_that_have_it_now(watche
     _follow(page, "truncated")
     assert [row[0] for row in _rows(page, "sites")] == [sites[1].root]
     _follow(page, sites[1].root)
-    assert REMEDIES[Code.TRUNCATED].action.replace("`", "") in page.inner_text("#problems")
+    assert REMEDIES[Code.TRUNCATED].cause in page.inner_text("#problems")
 
 
 def test_a_site_without_a_sitemap_lists_what_was_tried(watched, web, page):
@@ -255,9 +255,7 @@ def test_sites_are_paged_by_name_both_ways_and_a_fleet_without_workers_says_so(n
         _follow(page, "Previous page")
         assert [row[0] for row in _rows(page, "sites")] == roots[50:100] and _position(page) == "51-100 of 101"
 
-        page.get_by_label("Narrow by name").fill("s01")
-        with page.expect_navigation():
-            page.keyboard.press("Enter")
+        _look_up(page, "s01")
         assert [row[0] for row in _rows(page, "sites")] == roots[10:20] and "state=new" in page.url
         page.goto(f"{served.url}?from=https://zzz.test")
         _follow(page, "Previous page")
@@ -277,7 +275,6 @@ def test_a_big_tree_comes_after_the_runs_in_pages_and_can_be_narrowed(watched, w
     assert len(_rows(page, "sitemaps")) == size
     _follow(page, "failed 1")
     assert _outcomes(page, site) == {f"/s{size}.xml": "failed"}
-    assert watched.served.get(f"site?root={site.root}&page=0").status == 404
 
 
 def test_every_link_works_behind_a_proxys_path_prefix_also_from_a_404(watched, web, browser):
@@ -301,7 +298,7 @@ def test_every_link_works_behind_a_proxys_path_prefix_also_from_a_404(watched, w
             links = page.locator("a:not(.skip)").evaluate_all("links => links.map(link => link.href)")
             assert home in links and {request(link).status for link in set(links)} == {200}, path
         _look_up(page, site.root)
-        assert page.url.startswith(f"{home}site?") and _rows(page, "runs")
+        assert page.url.startswith(f"{home}find?") and _rows(page, "runs")
         proxy.shutdown()
 
 

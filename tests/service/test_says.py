@@ -56,7 +56,8 @@ def test_tls_and_dns_errors_with_their_remedies_and_a_fleet_that_only_fails(flee
     for code, root in roots.items():
         (problem,) = fleet.harvest(root).problems
         said = says(fleet, f"site?root={root}")
-        assert problem.code is code and problem.message in said and REMEDIES[code].action.replace("`", "") in said
+        assert problem.code is code and problem.message in said and REMEDIES[code].cause in said
+        assert f"harvester harvest {root}" in said
     said = says(fleet)
     assert "Every site failed" in said and "keeping up" not in said
     assert "bad-certificate 1 site" in said and "unreachable 1 site" in said
@@ -115,7 +116,10 @@ def test_sites_on_a_cluster(fleet, web):
         fleet.worker()
         fleet.harvest(site := web.site().shards(a=urlset("/1"), b=500))
         assert re.search(f"{site.root} partial http-error 1 .* queue .* store ", says(fleet))
-        assert "/1 is stored" in (said := says(fleet, f"site?root={site.root}/1")) and "/b.xml failed" in said
+        assert (
+            "/1 is stored" in (said := says(fleet, f"site?root={site.root}/1"))
+            and "/b.xml http-error HTTP 500 failed" in said
+        )
 
 
 def test_the_problems_of_a_released_store_are_counted_once_it_is_upgraded(fleet):

@@ -8,7 +8,6 @@ from harvester.core.model import Code, Problem, RunKind, State, Summary
 from harvester.crawl.roots import parse_root
 from harvester.store import keys
 from harvester.store.sites import listing, registry, search
-from harvester.store.sites.listing import Shelf
 from tests.rig.runs import file_ended_run
 
 
@@ -23,7 +22,7 @@ def ran(store, site, *codes, state=State.PARTIAL, kind=RunKind.SWEEP):
 
 
 def found(store, text, **shelf):
-    return [one.site for one in search.page(Shelf.of(store, **shelf), text, "", 50).sites]
+    return [one.site for one in search.Search(store, text).page(listing.shelf(store, **shelf), "", 50).sites]
 
 
 @pytest.mark.parametrize("few", [4, 3000])
@@ -46,15 +45,46 @@ def test_every_page_agrees_with_a_plain_sort_and_filter(store, monkeypatch, few,
         store.queue.call("HDEL", keys.TOTALS, "indexed")
         store.queue.call("DEL", keys.NAMES)
 
-    for shelf, its_sites in (({}, kept), ({"state": "failed"}, failed), ({"problem": "timeout"}, failed)):
+    labelled = set(chance.sample(kept, 25))
+    for site in kept:
+        labels = '{"tier":"gold","customer":"acme"}' if site in labelled else '{"tier":"gold","customer":"acme2"}'
+        store.queue.call("HSET", keys.LABELS, site, labels)
+    shelves = [
+        ({}, kept),
+        ({"state": "failed"}, failed),
+        ({"problem": "timeout"}, failed),
+        ({"problem": "timeout", "state": "complete"}, []),
+        ({"state": "failed", "labels": {"customer": "acme", "tier": "gold"}}, failed & labelled),
+    ]
+    for shelf, its_sites in shelves:
         for text in ("", "test", "www.", "a", "p3", "1", "t:8", "nowhere"):
             wanted = sorted((s for s in its_sites if text in s.split("//")[1]), key=lambda s: s.split("://")[::-1])
             for at in range(0, len(wanted) or 1, 3):
-                page = search.page(Shelf.of(store, **shelf), text, wanted[at] if at else "", 3)
+                page = search.Search(store, text).page(listing.shelf(store, **shelf), wanted[at] if at else "", 3)
                 assert [one.site for one in page.sites] == wanted[at : at + 3]
                 assert page.previous == (wanted[at - 3] if at else None)
                 assert page.next == next(iter(wanted[at + 3 :]), None)
                 assert (page.before, page.total) == (at, len(wanted)) or (text and few == 4 and page.total is None)
+
+
+@pytest.mark.parametrize("few", [2, 3000])
+def test_the_nearest_spellings_head_the_list_and_come_only_once(store, monkeypatch, few):
+    monkeypatch.setattr(search, "_FEW", few)
+    others = [f"https://{start}shop.test" for start in ("a", "b", "eu.", "t", "z")]
+    plain, www, longer = "http://shop.test", "https://www.shop.test", "https://shop.test.uk"
+    for site in (*others, plain, www, longer, "https://elsewhere.test"):
+        ran(store, site)
+    shelf = listing.shelf(store)
+    for typed, first in {"shop.test.": [plain, www, longer], " WWW.Shop.test./": [www, plain, longer]}.items():
+        matches, nearest = search.Search(store, search.loosely(typed)), search.nearest(shelf, typed)
+        pages = [matches.page(shelf, "", 2, nearest)]
+        while pages[-1].next:
+            pages.append(matches.page(shelf, pages[-1].next, 2, nearest))
+        assert [one.site for page in pages for one in page.sites] == first + others
+        assert [matches.page(shelf, page.previous, 2, nearest) for page in pages[1:]] == pages[:-1]
+        if few == 3000:
+            assert [(page.before, page.total) for page in pages] == [(0, 8), (5, 8), (7, 8)]
+        assert matches.states(shelf) == ({"partial": 8} if few == 3000 else None)
 
 
 @pytest.mark.parametrize("few", [1, 3000])

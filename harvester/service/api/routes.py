@@ -80,8 +80,8 @@ def list_sites(
 ) -> Row:
     """By name, without the scheme."""
     request.app.state.connection.index(store)
-    shelf = listing.Shelf.of(store, "" if state == "all" else state, problem)
-    page = search.page(shelf, q, cursor and _opened(str, cursor), limit)
+    shelf = listing.shelf(store, "" if state == "all" else state, problem)
+    page = search.Search(store, q).page(shelf, cursor and _opened(str, cursor), limit)
     return {
         "items": [{"id": _opaque(one.site), **one.row()} for one in page.sites],
         "next": page.next and _opaque(page.next),

@@ -1,17 +1,21 @@
-"""Finds and lists the stored sites, whether or not they were added. No call costs more for there being more of them."""
+"""Finds and lists the stored sites, whether or not they were added.
+
+A page of a list costs the same in a fleet of any size, unless it is chosen by label, or by both state and problem.
+"""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol
 
 from harvester.core.errors import InputError
 from harvester.core.model import Row, State, Summary, utc
 from harvester.core.remedies import gravest_first
 from harvester.crawl.roots import Site
-from harvester.store import keys
+from harvester.store import codec, keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
 from harvester.store.sites import registry
@@ -43,38 +47,80 @@ def order(site: str) -> tuple[str, str]:
     return name, scheme
 
 
+class Shelf(Protocol):
+    """Some of the sites, in `order`."""
+
+    def onward(self, starting: str = "") -> Iterator[str]: ...
+
+    def backward(self, starting: str) -> Iterator[str]:
+        """The sites that `onward` leaves out, the nearest first."""
+
+    def count(self, starting: str = "") -> int:
+        """How many sites `onward` gives."""
+
+    def holding(self, sites: list[str]) -> list[str]:
+        """Those of the sites that are on it."""
+
+
+def shelf(store: Store, state: str = "", problem: str = "", labels: Mapping[str, str] | None = None) -> Shelf:
+    """The sites that are in the state, have the problem and have all the labels, where each is given."""
+    if state and state not in STATES:
+        raise InputError(f"state is one of {', '.join(STATES)}")
+    chosen: Shelf = _StoredShelf(store, keys.STATE.format(state) if state else keys.SITES)
+    if problem:
+        with_problem = _StoredShelf(store, keys.PROBLEMS, f"{problem} ")
+        chosen = ListShelf(chosen.holding(list(with_problem.onward()))) if state else with_problem
+    if labels:
+        chosen = ListShelf(chosen.holding(list(_labelled(store, labels))))
+    return chosen
+
+
+class ListShelf:
+    """A shelf in memory, for a choice of sites that the store keeps no list of."""
+
+    def __init__(self, sites: Iterable[str]) -> None:
+        self._members = set(sites)
+        self._sites = sorted(self._members, key=order)
+
+    def onward(self, starting: str = "") -> Iterator[str]:
+        return iter(self._sites[self._place(starting) :])
+
+    def backward(self, starting: str) -> Iterator[str]:
+        return reversed(self._sites[: self._place(starting)])
+
+    def count(self, starting: str = "") -> int:
+        return len(self._sites) - self._place(starting)
+
+    def holding(self, sites: list[str]) -> list[str]:
+        return [site for site in sites if site in self._members]
+
+    def _place(self, starting: str) -> int:
+        return bisect_left(self._sites, order(starting), key=order)
+
+
 @dataclass(frozen=True)
-class Shelf:
+class _StoredShelf:
     """All sites, those in one state, or those that have one problem: a range of a sorted set for each scheme."""
 
     store: Store
     key: str
     prefix: str = ""
 
-    @classmethod
-    def of(cls, store: Store, state: str = "", problem: str = "") -> Self:
-        if state and (problem or state not in STATES):
-            raise InputError(f"state is one of {', '.join(STATES)}, and does not go with a problem")
-        if problem:
-            return cls(store, keys.PROBLEMS, f"{problem} ")
-        return cls(store, keys.STATE.format(state) if state else keys.SITES)
-
     def onward(self, starting: str = "") -> Iterator[str]:
         ranges = (self._range("ZRANGEBYLEX", self._at(scheme, starting), self._end(scheme)) for scheme in SCHEMES)
         return heapq.merge(*ranges, key=order)
 
     def backward(self, starting: str) -> Iterator[str]:
-        """The sites that `onward` leaves out, the nearest first."""
         ranges = (self._range("ZREVRANGEBYLEX", self._below(s, starting), self._at(s, "")) for s in SCHEMES)
         return heapq.merge(*ranges, key=order, reverse=True)
 
     def count(self, starting: str = "") -> int:
-        """How many sites `onward` gives."""
         return sum(self.store.queue.call("ZLEXCOUNT", self.key, self._at(s, starting), self._end(s)) for s in SCHEMES)
 
     def holding(self, sites: list[str]) -> list[str]:
-        """Those of the sites that are on it."""
-        scores = self.store.queue.call("ZMSCORE", self.key, *(self.prefix + site for site in sites)) if sites else []
+        members, scores = [self.prefix + site for site in sites], []
+        for start in range(0, len(members), _PAGE):
+            scores += self.store.queue.call("ZMSCORE", self.key, *members[start : start + _PAGE])
         return [site for site, score in zip(sites, scores, strict=True) if score is not None]
 
     def _at(self, scheme: str, starting: str) -> str:
@@ -97,8 +143,18 @@ def names(store: Store, starting: str = "") -> Iterator[str]:
     return _members(store, "ZRANGEBYLEX", keys.SITES, f"[{starting}", "+")
 
 
-def rows(store: Store, state: str = "") -> Iterator[Listed]:
-    return described(store, Shelf.of(store, state).onward())
+def rows(store: Store, state: str = "", labels: Mapping[str, str] | None = None) -> Iterator[Listed]:
+    return described(store, shelf(store, state, labels=labels).onward())
+
+
+def _labelled(store: Store, wanted: Mapping[str, str]) -> Iterator[str]:
+    """This reads every site's labels. A site may come twice."""
+    cursor = None
+    while cursor != 0:
+        cursor, page = store.queue.call("HSCAN", keys.LABELS, cursor or 0, "COUNT", _PAGE)
+        for site, labels in page.items():
+            if wanted.items() <= codec.decode(dict[str, str], labels).items():
+                yield site.decode()
 
 
 def described(store: Store, sites: Iterable[str]) -> Iterator[Listed]:
@@ -139,10 +195,7 @@ def resolve(store: Store, sites: Sequence[Site]) -> list[Site]:
     A site that was added comes before one that was only harvested, and then https comes before http.
     """
     candidates = [name for site in sites if site.bare for name in site.names]
-    known: list[str] = []
-    for start in range(0, len(candidates), _PAGE):
-        some = candidates[start : start + _PAGE]
-        known += compress(some, have(store, some))
+    known = shelf(store).holding(candidates)
     added = set(compress(known, registry.entries(store, known)))
     harvested = set(known) - added
     return [_resolved(site, added, harvested) if site.bare else site for site in sites]

@@ -3,19 +3,25 @@
 import heapq
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import compress, islice
 from typing import NamedTuple
 
 import ada_url
 
+from harvester.core.errors import InputError
+from harvester.crawl.roots import parse_root
 from harvester.store import keys
+from harvester.store.connect import Store
 from harvester.store.sites import listing
-from harvester.store.sites.listing import SCHEMES, Listed, Shelf, order
+from harvester.store.sites.listing import SCHEMES, Listed, ListShelf, Shelf, order
 
 _FEW = 3000
 """So many names are quickly read from a shelf, or looked up on it."""
+_NEAREST = 10
 _PIECE = 256 * 1024
 
 
@@ -29,38 +35,46 @@ class SitePage(NamedTuple):
     """Neither is counted for text that thousands of names have."""
 
 
-def page(shelf: Shelf, text: str, starting: str, size: int) -> SitePage:
-    """The first sites from `starting` on that have the text in their names, as stored or as written in Unicode."""
-    search, before, total = _Search(shelf, as_in_names(text)), None, None
-    if not search.text:
-        later = list(islice(shelf.onward(starting), size + 1))
-        earlier = list(islice(shelf.backward(starting), size))
-        total = shelf.count()
-        before = max(0, total - shelf.count(starting))
-    elif (found := search.all_if_few(size)) is not None:
-        before, total = sum(order(site) < order(starting) for site in found), len(found)
-        later, earlier = found[before:], found[:before][::-1][:size]
-    else:
-        later = search.nearest(starting, size + 1, backward=False)
-        earlier = search.nearest(starting, size, backward=True)
-    sites = list(listing.described(shelf.store, later[:size]))
-    return SitePage(sites, earlier[-1] if earlier else None, later[size] if later[size:] else None, before, total)
+class Search:
+    """For the sites that have a text in their names, as stored or as written in Unicode."""
 
+    def __init__(self, store: Store, text: str) -> None:
+        self._store, self.text = store, as_in_names(text)
 
-class _Search:
-    def __init__(self, shelf: Shelf, text: str) -> None:
-        self.shelf, self.text = shelf, text
+    def page(self, shelf: Shelf, starting: str, size: int, first: Sequence[str] = ()) -> SitePage:
+        """The first matches from `starting` on. Those that go `first` are taken from their places to head the list."""
+        before = total = None
+        found = self._all_if_few(shelf) if self.text else None
+        if found is not None:
+            shelf = ListShelf(set(found) - set(first))
+        if not self.text or found is not None:
+            later = list(islice(shelf.onward(starting), size + 1))
+            earlier = list(islice(shelf.backward(starting), size))
+            total = shelf.count() + len(first)
+            before = max(0, total - shelf.count(starting)) if earlier else 0
+        else:
+            later = [site for site in self._next(shelf, starting, size + len(first) + 1) if site not in first]
+            earlier = self._next(shelf, starting, size + len(first), backward=True)
+            earlier = [site for site in earlier if site not in first][:size]
+        shown = later[:size] if earlier else [*first, *later[:size]]
+        sites = list(listing.described(self._store, shown))
+        return SitePage(sites, earlier[-1] if earlier else None, later[size] if later[size:] else None, before, total)
 
-    def all_if_few(self, size: int) -> list[str] | None:
-        first = list(islice(self.shelf.onward(), _FEW))
+    def states(self, shelf: Shelf) -> Counter[str] | None:
+        """How many matches are in each state. Thousands are not counted."""
+        found = self._all_if_few(shelf)
+        return None if found is None else Counter(one.state for one in listing.described(self._store, found))
+
+    def _all_if_few(self, shelf: Shelf) -> list[str] | None:
+        first = list(islice(shelf.onward(), _FEW))
         found = self._matching(first)
         if len(first) < _FEW:
             return found
-        return None if len(found) > size or len(self._hits) > _FEW else self._shelved(self._hits)
+        return None if len(found) == _FEW or len(self._hits) > _FEW else _shelved(shelf, self._hits)
 
-    def nearest(self, starting: str, most: int, *, backward: bool) -> list[str]:
+    def _next(self, shelf: Shelf, starting: str, most: int, *, backward: bool = False) -> list[str]:
         """Common text is soon met along the shelf, unless its names lie together elsewhere, as those with www. do."""
-        near = list(islice(self.shelf.backward(starting) if backward else self.shelf.onward(starting), _FEW))
+        near = list(islice(shelf.backward(starting) if backward else shelf.onward(starting), _FEW))
         found = self._matching(near)
         if len(found) >= most or len(near) < _FEW:
             return found[:most]
@@ -70,7 +84,7 @@ class _Search:
         while True:
             # Sites are often added in order, and a heap does least work if it meets the names that it keeps first.
             nearest = heapq.nlargest(wanted, hits[::-1]) if backward else heapq.nsmallest(wanted, hits)
-            found = [site for site in self._shelved(nearest) if (order(site) < place) == backward]
+            found = [site for site in _shelved(shelf, nearest) if (order(site) < place) == backward]
             if len(found) >= most or wanted >= len(hits):
                 return (found[::-1] if backward else found)[:most]
             wanted *= 16
@@ -81,16 +95,11 @@ class _Search:
             compress(sites, (self.text in name or ("xn--" in name and self.text in _unicode(name)) for name in names))
         )
 
-    def _shelved(self, names: Iterable[str]) -> list[str]:
-        """In order, the shelf's sites that have these names."""
-        sites = [scheme + name for name in sorted(set(names)) for scheme in SCHEMES]
-        return [site for at in range(0, len(sites), 1000) for site in self.shelf.holding(sites[at : at + 1000])]
-
     @cached_property
     def _hits(self) -> list[str]:
         """Every name that has the text. Some may be of removed sites, or come twice."""
-        if self.shelf.store.queue.call("HGET", keys.TOTALS, "indexed") != b"+":
-            return [order(site)[0] for site in self._matching(list(self.shelf.onward()))]
+        if self._store.queue.call("HGET", keys.TOTALS, "indexed") != b"+":
+            return [order(site)[0] for site in self._matching(list(listing.names(self._store)))]
         hits = []
         for piece in self._pieces():
             hits += _lines_with(self.text, piece)
@@ -101,10 +110,40 @@ class _Search:
 
     def _pieces(self) -> Iterator[str]:
         """Whole lines of the string of names."""
-        at, call = 0, self.shelf.store.queue.call
+        at, call = 0, self._store.queue.call
         while piece := call("GETRANGE", keys.NAMES, at, at + _PIECE).rpartition(b"\n")[0]:
             at += len(piece) + 1
             yield piece.decode()
+
+
+def loosely(typed: str) -> str:
+    """The text that every near spelling of a typed name has: with no `www.`, and no dot at the host's end."""
+    name = re.sub(r"\.+(?=(:\d+)?$)", "", as_in_names(typed))
+    return name.removeprefix("www.")
+
+
+def nearest(shelf: Shelf, typed: str) -> list[str]:
+    """A few sites for the head of a list: the typed name, its `www.` twin, and then names that begin like it."""
+    text, has_www = loosely(typed), as_in_names(typed).startswith("www.")
+    if not text:
+        return []
+    if not text.isascii():
+        with suppress(InputError):
+            text = order(parse_root(text).name)[0]
+    found = set()
+    for start in (text, f"www.{text}"):
+        found |= {site for site in islice(shelf.onward(start), _NEAREST) if order(site)[0].startswith(start)}
+
+    def distance(site: str) -> tuple[object, ...]:
+        name = order(site)[0]
+        return name.removeprefix("www."), name.startswith("www.") != has_www, not site.startswith("https:")
+
+    return sorted(found, key=distance)[:_NEAREST]
+
+
+def _shelved(shelf: Shelf, names: Iterable[str]) -> list[str]:
+    """In order, the shelf's sites that have these names."""
+    return shelf.holding([scheme + name for name in sorted(set(names)) for scheme in SCHEMES])
 
 
 def _lines_with(text: str, piece: str) -> list[str]:
