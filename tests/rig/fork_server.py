@@ -17,7 +17,14 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 
 # Commands import these only when they need them. Leaving one out costs only time.
-IMPORTED_LATE = ["harvester.cli.report", "harvester.store.migrations", "harvester.web.adapter", "dateutil.parser"]
+IMPORTED_LATE = [
+    "dateutil.parser",
+    "harvester.cli.report",
+    "harvester.service.app",
+    "harvester.store.migrations",
+    "harvester.web.adapter",
+    "uvicorn",
+]
 
 
 def serve():
