@@ -9,28 +9,31 @@ from dataclasses import Field, is_dataclass
 from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Annotated, Any, get_origin
+from typing import IO, Annotated, Any, get_args, get_origin
 
 import typer
 
 from harvester.core.errors import InputError
-from harvester.core.settings import Options, certificates, flag, offered
+from harvester.core.settings import Options, Use, certificates, flag, offered
 
 Command = Callable[..., int | None]
 
 
 def expanded(command: Command) -> Command:
-    """The command, with an option for each field of those of its parameters that are dataclasses."""
+    """The command, with an option for each field of those of its parameters that are dataclasses.
+
+    A parameter such as `Annotated[Options, Use.CHECK]` gets only the fields that apply to that use.
+    """
     parameters = inspect.signature(command).parameters.values()
-    groups = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    groups = {one.name: group for one in parameters if (group := _group(one.annotation))}
     flat = [one.replace(kind=one.KEYWORD_ONLY) for one in parameters if one.name not in groups]
-    flat += [_parameter(field) for group in groups.values() for field in offered(group)]
+    flat += [_parameter(field) for _, fields in groups.values() for field in fields]
 
     @wraps(command)
     def run(**values: Any) -> int | None:
-        for name, group in groups.items():
-            given = {field.name: values.pop(field.name) for field in offered(group)}
-            values[name] = _built(group, {key: value for key, value in given.items() if value is not None})
+        for name, (settings, fields) in groups.items():
+            given = {field.name: values.pop(field.name) for field in fields}
+            values[name] = _built(settings, {key: value for key, value in given.items() if value is not None})
         return command(**values)
 
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
@@ -67,6 +70,12 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         with TemporaryFile() as copy:
             shutil.copyfileobj(file, copy)
             yield copy
+
+
+def _group(annotation: Any) -> tuple[Any, list[Field[Any]]] | None:
+    """The dataclass that a parameter takes, and those of its fields that are the command's options."""
+    settings, use = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, Use.FLEET)
+    return (settings, offered(settings, use)) if is_dataclass(settings) else None
 
 
 def _parameter(field: Field[Any]) -> inspect.Parameter:

@@ -5,7 +5,7 @@ import os
 import re
 import ssl
 from dataclasses import Field, dataclass, field, fields
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -40,6 +40,17 @@ class Scope(StrEnum):
     ANY = "any"
 
 
+class Use(Flag):
+    """What reads a site with `Options`. Each offers only the options that apply to it."""
+
+    FLEET = auto()
+    """`harvest`, `add`, `defaults`, `Client` and the API, which store what they read."""
+    LIBRARY = auto()
+    PROFILE = auto()
+    CHECK = auto()
+    ALL = FLEET | LIBRARY | PROFILE | CHECK
+
+
 def option(
     default: _T,
     group: str,
@@ -53,6 +64,7 @@ def option(
     chooses: bool = False,
     rereads: bool = False,
     one_off: bool = False,
+    applies_to: Use = Use.ALL,
 ) -> _T:
     """A dataclass field that is also a command's option.
 
@@ -60,15 +72,16 @@ def option(
     An option that `chooses` pages filters them, so `harvest` warns before it narrows a stored site.
     One that `rereads` changes what the same bytes give, so a new value has every file read again.
     Only a `one_off` option may differ from an added site's for one run; crawl/one_off.py says which ones qualify.
+    An option is offered only by what it `applies_to`: one that needs a store is for `Use.FLEET` alone.
     """
     about = {"group": group, "help": help, "metavar": metavar, "least": least, "form": form, "short": short}
-    traits = {"chooses": chooses, "rereads": rereads, "one_off": one_off}
+    traits = {"chooses": chooses, "rereads": rereads, "one_off": one_off, "applies_to": applies_to}
     return field(default=default, metadata=about | traits, repr=not secret)
 
 
-def offered(settings: Any) -> list[Field[Any]]:
+def offered(settings: Any, use: Use = Use.ALL) -> list[Field[Any]]:
     """The fields that are flags and keywords. One with no group is set only by the command that it is for."""
-    return [one for one in fields(settings) if one.metadata["group"]]
+    return [one for one in fields(settings) if one.metadata["group"] and one.metadata["applies_to"] & use]
 
 
 def _cores() -> int:
@@ -97,8 +110,8 @@ class Options:
         chooses=True,
         rereads=True,
     )
-    include: tuple[str, ...] = _filter("Store only pages that match, and remove the rest.")
-    exclude: tuple[str, ...] = _filter("Drop pages that match, stored ones too.")
+    include: tuple[str, ...] = _filter("Keep only the pages that match.")
+    exclude: tuple[str, ...] = _filter("Drop the pages that match.")
     sitemap_include: tuple[str, ...] = _filter("Take pages only from sitemaps that match.")
     sitemap_exclude: tuple[str, ...] = _filter("Never fetch sitemaps that match.", rereads=False)
     map_host: tuple[str, ...] = repeatable(
@@ -112,12 +125,18 @@ class Options:
         chooses=True,
         rereads=True,
     )
-    alternates: bool = option(False, "Choosing", "Store hreflang alternates as pages too.", rereads=True)
+    alternates: bool = option(
+        False, "Choosing", "Store hreflang alternates as pages too.", rereads=True, applies_to=~Use.CHECK
+    )
     path: tuple[str, ...] = repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")
     no_guess: bool = option(False, "Choosing", "Read only the sitemaps that are named.")
     ignore_robots: bool = option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
-    trust_lastmod: bool = option(False, "Choosing", "Skip a child whose lastmod in its index did not move.")
-    force: bool = option(False, "Choosing", "Read every sitemap again, changed or not.", one_off=True)
+    trust_lastmod: bool = option(
+        False, "Choosing", "Skip a child whose lastmod in its index did not move.", applies_to=Use.FLEET
+    )
+    force: bool = option(
+        False, "Choosing", "Read every sitemap again, changed or not.", one_off=True, applies_to=Use.FLEET | Use.PROFILE
+    )
 
     user_agent: str = option(_OWN_AGENT, "Requests", "The User-Agent.", "TEXT", form=_USER_AGENT)
     header: tuple[str, ...] = repeatable(
@@ -156,7 +175,7 @@ class Options:
     max_redirects: int = option(10, "Limits", "Redirects in one download.", "N", 0)
     max_depth: int = option(10, "Limits", "Indexes above a sitemap.", "N", 0)
     max_sitemaps: int = option(100_000, "Limits", "Sitemaps of one site.", "N", rereads=True)
-    max_urls: int = option(100_000_000, "Limits", "URLs stored for one site.", "N", rereads=True)
+    max_urls: int = option(100_000_000, "Limits", "URLs of one site.", "N", rereads=True)
     max_url_length: int = option(8192, "Limits", "Bytes of one URL.", "BYTES", rereads=True)
 
     since: str = option("", "", "Set by `harvest --since`, for one run.", one_off=True)

@@ -4,60 +4,69 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import Field
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from harvester.core import units
 from harvester.core.errors import InputError
-from harvester.core.settings import Options, certificates, flag, offered
+from harvester.core.settings import Options, Use, certificates, flag, offered
 from harvester.crawl.roots import Site, parse_root
 
 _KEYWORDS = {flag(name): name for name in ("base", *(one.name for one in offered(Options)))}
 _FLAG = re.compile(  # or a site's text, which messages quote
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<![^\s(])(?P<flag>--[a-z-]+)(?P<value>(?<=--scope) any)?"""
 )
+_INLINE_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+
+Pattern = str | re.Pattern[str]
 
 
-class OptionKeywords(TypedDict, total=False):
-    """`Options`, for a caller's type checker. `make keywords` writes these lines."""
+class CallKeywords(TypedDict, total=False):
+    """The `Options` that the library's functions take, for type checkers. `make keywords` writes these lines."""
 
-    scope: Literal["site", "directory", "any"]
-    include: str | Sequence[str]
-    exclude: str | Sequence[str]
-    sitemap_include: str | Sequence[str]
-    sitemap_exclude: str | Sequence[str]
-    map_host: str | Sequence[str]
-    strip_param: str | Sequence[str]
-    alternates: bool
-    path: str | Sequence[str]
-    no_guess: bool
-    ignore_robots: bool
-    trust_lastmod: bool
-    force: bool
-    user_agent: str
-    header: str | Sequence[str] | Mapping[str, str]
-    auth: str
-    proxy: str
-    ca_bundle: str | os.PathLike[str]
-    insecure: bool
-    allow_network: str | Sequence[str]
-    timeout: float
-    idle_timeout: float
-    retries: int
-    per_host: int
-    per_server: int
-    max_crawl_delay: float
-    max_bytes: int | str
-    max_robots_bytes: int | str
-    max_gzip_layers: int
-    max_redirects: int
-    max_depth: int
-    max_sitemaps: int
-    max_urls: int
-    max_url_length: int | str
+    scope: Literal["site", "directory", "any"] | None
+    include: Pattern | Collection[Pattern] | None
+    exclude: Pattern | Collection[Pattern] | None
+    sitemap_include: Pattern | Collection[Pattern] | None
+    sitemap_exclude: Pattern | Collection[Pattern] | None
+    map_host: str | Collection[str] | None
+    strip_param: str | Collection[str] | None
+    alternates: bool | None
+    path: str | Collection[str] | None
+    no_guess: bool | None
+    ignore_robots: bool | None
+    user_agent: str | None
+    header: str | Collection[str] | Mapping[str, str] | None
+    auth: str | tuple[str, str] | None
+    proxy: str | None
+    ca_bundle: str | os.PathLike[str] | None
+    insecure: bool | None
+    allow_network: str | Collection[str] | None
+    timeout: float | timedelta | None
+    idle_timeout: float | timedelta | None
+    retries: int | None
+    per_host: int | None
+    per_server: int | None
+    max_crawl_delay: float | timedelta | None
+    max_bytes: int | str | None
+    max_robots_bytes: int | str | None
+    max_gzip_layers: int | None
+    max_redirects: int | None
+    max_depth: int | None
+    max_sitemaps: int | None
+    max_urls: int | None
+    max_url_length: int | str | None
+
+
+class OptionKeywords(CallKeywords, total=False):
+    """With the further ones that a fleet takes. `make keywords` writes these lines too."""
+
+    trust_lastmod: bool | None
+    force: bool | None
 
 
 def site_of(root: str) -> Site:
@@ -66,13 +75,16 @@ def site_of(root: str) -> Site:
     return parse_root(root)
 
 
-def options_of(keywords: Mapping[str, Any], others: Sequence[str] = ()) -> Options:
-    """`others` are the keywords that are no options, and are passed over."""
-    known = {one.name: one for one in offered(Options)}
+def options_of(keywords: Mapping[str, Any], others: Sequence[str] = (), use: Use = Use.FLEET) -> Options:
+    """`others` are the keywords that are no options, and are passed over. None stands for an option's default."""
+    known = {one.name: one for one in offered(Options, use)}
     values: dict[str, Any] = {}
     for name, value in keywords.items():
         if name in known:
-            values[name] = _value(known[name], value)
+            if value is not None:
+                values[name] = _value(known[name], value)
+        elif any(one.name == name for one in offered(Options)):
+            raise InputError(f"{name} is for stored sites, and this call stores nothing; leave it out, or use a Client")
         elif name not in others:
             near = difflib.get_close_matches(name, [*known, *others], 1)
             raise InputError(f"there is no keyword {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
@@ -91,7 +103,8 @@ def flags_as_keywords(message: str) -> str:
     return _FLAG.sub(reworded, message)
 
 
-def seconds_of(name: str, value: float | None) -> float | None:
+def seconds_of(name: str, value: float | timedelta | None) -> float | None:
+    value = value.total_seconds() if isinstance(value, timedelta) else value
     if value is not None and not (type(value) in (int, float) and 0 < value < math.inf):
         raise InputError(f"{name} must be a number of seconds above 0, not {value!r}")
     return value
@@ -113,13 +126,30 @@ def _value(option: Field[Any], value: Any) -> object:
         return certificates("ca_bundle", Path(value))
     if name == "header" and isinstance(value, Mapping):
         return tuple(f"{key}: {text}" for key, text in value.items())
+    if name == "auth" and isinstance(value, tuple | list):
+        if list(map(type, value)) != [str, str] or ":" in value[0]:
+            raise InputError("auth must be two strings: a user name with no colon in it, and a password")
+        return ":".join(value)
     if isinstance(default, tuple):
-        items = [value] if isinstance(value, str) else value
-        if not (isinstance(items, Sequence) and all(isinstance(item, str) for item in items)):
+        items = list(value) if isinstance(value, Collection) and not isinstance(value, str | Mapping) else [value]
+        if option.metadata["metavar"] == "REGEX":
+            items = list(map(_pattern_text, items))
+        if not all(isinstance(item, str) for item in items):
             raise InputError(f"{name} must be a string or a list of strings")
-        return tuple(items)
+        # A set's order differs from one process to the next, and would look like a change of options.
+        return tuple(items if isinstance(value, Sequence) else sorted(items))
+    if isinstance(value, timedelta) and option.metadata["metavar"] == "SECONDS":
+        return value.total_seconds()
     if type(value) is int and type(default) is float:
         return float(value)
     if type(value) is not type(default):
         raise InputError(f"{name} must be of type {type(default).__name__}, not {type(value).__name__}")
     return value
+
+
+def _pattern_text(pattern: object) -> object:
+    """Options hold patterns as text, so a compiled one's flags are written into it."""
+    if not (isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str)):
+        return pattern
+    letters = "".join(letter for flag, letter in _INLINE_FLAGS.items() if pattern.flags & flag)
+    return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern

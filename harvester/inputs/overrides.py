@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import timedelta
 from typing import Any
 
 import orjson
@@ -130,7 +129,7 @@ def _interval(name: str, value: Any) -> float:
         if not seconds or not 1 <= seconds <= _LONGEST_TIME:
             raise InputError(f"{name} takes a time of at least 1s, such as 30m, 6h or 2d, not {value!r:.80}")
         return seconds
-    seconds = seconds_of(name, value.total_seconds() if isinstance(value, timedelta) else value)
+    seconds = seconds_of(name, value)
     if not seconds or not 1 <= seconds <= _LONGEST_TIME:
         raise InputError(f"{name} must be at least 1 second, and at most 30 years")
     return float(seconds)

@@ -1,21 +1,23 @@
 """The library: a site's sitemaps, read in this process. docs/library.md is its manual."""
 
+import inspect
 import io
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, cast
 
 from harvester.core.errors import HarvesterError, InputError, ProblemWarning, ReadError, spooling
 from harvester.core.forks import imported
 from harvester.core.masking import masked
 from harvester.core.model import Child, Code, Entry, Problem, State
-from harvester.core.settings import Options
+from harvester.core.settings import Options, Use, offered
 from harvester.crawl.records import Plan
 from harvester.formats import parquet
 from harvester.formats.batch import Batch
@@ -23,7 +25,7 @@ from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError, quoted
 from harvester.formats.since import Since, When
 from harvester.formats.urls import normalize
-from harvester.inputs.keywords import OptionKeywords, flags_as_keywords, options_of, seconds_of, site_of
+from harvester.inputs.keywords import CallKeywords, flags_as_keywords, options_of, seconds_of, site_of
 from harvester.local.run import LocalRun, Read
 
 if TYPE_CHECKING:
@@ -34,17 +36,64 @@ _Kind = Literal["urlset", "index", "text", "rss", "atom"]
 
 _PARALLELISM = 4
 _CALLBACKS = ("sitemap_filter", "on_sitemap", "on_problem")
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_OWN_KEYWORDS = """
+Keywords:
+    since: Keep only what is dated from then on: text such as "7d", a date, a datetime or a timedelta.
+    parallelism: Files in hand at a time. Default: 4.
+    session: A requests.Session to send every request through.
+    deadline: Seconds for the whole call. What is unread by then makes it a partial read.
+    strict: Raise ReadError on a partial read.
+    sitemap_filter: Called with each index's children. It returns those to read.
+    on_sitemap: Called with each file's address and its entries.
+    on_problem: Called with each Problem at the end, in place of the warning.
+"""
+_RAISES = """
+Raises InputError if the root or a keyword cannot be used, and ReadError if nothing could be read.
+Any lesser problem is a ProblemWarning.
+"""
 
 
-class Keywords(OptionKeywords, total=False):
+class Keywords(CallKeywords, total=False):
     since: When
-    parallelism: int
+    parallelism: int | None
     session: "requests.Session | None"
-    deadline: float | None
+    deadline: float | timedelta | None
     strict: bool
-    sitemap_filter: Callable[[list[Child]], Iterable[Child]] | None
+    sitemap_filter: Callable[[list[Child]], Iterable[Child] | Awaitable[Iterable[Child]]] | None
     on_sitemap: Callable[[str, list[Entry]], object] | None
     on_problem: Callable[[Problem], object] | None
+
+
+def documented(function: _Function) -> _Function:
+    """Ends the docstring with the keywords, which `**keywords` hides from `help()`."""
+    lines = []
+    for option in offered(Options, Use.LIBRARY):
+        default = f" Default: {option.default}." if option.default else ""
+        lines.append(f"    {option.name}: {option.metadata['help']}{default}\n")
+    function.__doc__ = f"{function.__doc__}\n{_OWN_KEYWORDS}{''.join(lines)}{_RAISES}"
+    return function
+
+
+class Entries(chain[Entry]):
+    """An iterator over entries. `close()`, or the end of a `with` block, cuts its downloads."""
+
+    _generator: Generator[Entry, None, None]
+
+    def __new__(cls, generator: Generator[Entry, None, None]) -> Self:
+        # With `chain` as the base, no Python method is called for each entry.
+        self = super().__new__(cls, generator)
+        self._generator = generator
+        return self
+
+    def close(self) -> None:
+        self._generator.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 @dataclass(frozen=True)
@@ -57,6 +106,7 @@ class Sitemap:
     problems: list[Problem]
 
 
+@documented
 def urls(root: str, **keywords: Unpack[Keywords]) -> list[str]:
     """The URLs that a site or a start sitemap lists, each once."""
     found: dict[str, None] = {}
@@ -66,6 +116,7 @@ def urls(root: str, **keywords: Unpack[Keywords]) -> list[str]:
     return list(found)
 
 
+@documented
 def urls_by_sitemap(root: str, **keywords: Unpack[Keywords]) -> dict[str, list[str]]:
     """For each file that lists pages, its URLs, each once."""
     found: dict[str, list[str]] = {}
@@ -75,8 +126,9 @@ def urls_by_sitemap(root: str, **keywords: Unpack[Keywords]) -> dict[str, list[s
     return {sitemap: list(dict.fromkeys(listed)) for sitemap, listed in found.items()}
 
 
-def entries(root: str, **keywords: Unpack[Keywords]) -> Generator[Entry, None, None]:
-    """Every listing, duplicates included, in bounded memory. Fetching starts with the first and stops on `close()`."""
+@documented
+def entries(root: str, **keywords: Unpack[Keywords]) -> Entries:
+    """Every listing, duplicates included, in bounded memory. Use it in a `with` block if you may stop early."""
     batches = LibraryCall(root, keywords).batches()  # bad input raises here, not at the first entry
 
     def each() -> Generator[Entry, None, None]:
@@ -84,9 +136,10 @@ def entries(root: str, **keywords: Unpack[Keywords]) -> Generator[Entry, None, N
             for sitemap, batch in batches:
                 yield from as_entries(sitemap, batch)
 
-    return each()
+    return Entries(each())
 
 
+@documented
 def table(root: str, **keywords: Unpack[Keywords]) -> "pyarrow.Table":
     """A row for each URL, with the columns of `harvester urls -o FILE.parquet`. Needs the extra `parquet`."""
     listed = []
@@ -125,7 +178,8 @@ def parse(
             raise ReadError(f"{name or 'the source'}: {problem.message}", [problem]) from None
     problems = list(map(_in_keywords, notes.problems(name)))
     state = State.COMPLETE if notes.whole else State.PARTIAL
-    _report(name or "the source", state, problems, strict, on_problem, callers=1)
+    for answer in _report(name or "the source", state, problems, strict, on_problem, callers=1):
+        _not_awaited(answer)
     return Sitemap(cast(_Kind, document.kind), found, document.children, problems)
 
 
@@ -136,11 +190,16 @@ def as_entries(sitemap: str, batch: Batch) -> Iterator[Entry]:
 
 
 class LibraryCall:
-    """One call's checked keywords, and what it does with each file. The callbacks run in whichever thread uses it."""
+    """One call's checked keywords, and what it does with each file. The callbacks run in whichever thread uses it.
+
+    A method that calls a callback gives back its answer, which the asyncio functions await.
+    """
 
     def __init__(self, root: str, keywords: Keywords) -> None:
-        site, options = site_of(root), options_of(keywords, sorted(Keywords.__optional_keys__))
-        parallelism = keywords.get("parallelism", _PARALLELISM)
+        own_keywords = sorted(Keywords.__optional_keys__ - CallKeywords.__optional_keys__)
+        site, options = site_of(root), options_of(keywords, own_keywords, Use.LIBRARY)
+        parallelism = keywords.get("parallelism")
+        parallelism = _PARALLELISM if parallelism is None else parallelism
         deadline = seconds_of("deadline", keywords.get("deadline"))
         if type(parallelism) is not int or parallelism < 1:
             raise InputError(f"parallelism must be a whole number of at least 1, not {parallelism!r}")
@@ -157,31 +216,50 @@ class LibraryCall:
         run, reads = self.begin()
         with closing(reads):
             for read in reads:
+                _not_awaited(self.announce(read))
+                self.follow(read, _not_awaited(self.choose(read)))
                 yield from self.take(read)
-        self.end(run, callers=2)
+        for answer in self.end(run, callers=2):
+            _not_awaited(answer)
 
     def begin(self) -> tuple[LocalRun, Generator[Read, None, None]]:
         run = self._new_run()
         return run, _reads(run)
 
+    def announce(self, read: Read) -> object:
+        if not (on_sitemap := self._keywords.get("on_sitemap")):
+            return None
+        sitemap = read.task.key
+        return on_sitemap(sitemap, [entry for batch in self._kept(read) for entry in as_entries(sitemap, batch)])
+
+    def choose(self, read: Read) -> object:
+        followed = {task.key for task in read.follow}
+        children = [child for child in read.record.children if child.url in followed]
+        sitemap_filter = self._keywords.get("sitemap_filter")
+        return sitemap_filter(children) if sitemap_filter and children else children
+
+    def follow(self, read: Read, children: object) -> None:
+        """Read only the `children` that `choose` answered with."""
+        tasks = {task.key: task for task in read.follow}
+        chosen = [getattr(child, "url", "") for child in children] if isinstance(children, Iterable) else [""]
+        if not tasks.keys() >= set(chosen):
+            raise InputError("sitemap_filter must return some of the children that it was given")
+        read.follow = [tasks[url] for url in chosen]
+
     def take(self, read: Read) -> Iterator[tuple[str, Batch]]:
         sitemap, process = read.task.key, os.getpid()
-        if on_sitemap := self._keywords.get("on_sitemap"):
-            on_sitemap(sitemap, [entry for batch in self._kept(read) for entry in as_entries(sitemap, batch)])
-        if read.follow and (choose := self._keywords.get("sitemap_filter")):
-            _filter(read, choose)
         for batch in self._kept(read):
             yield sitemap, batch
             if os.getpid() != process:  # its threads are gone, and its files are the parent's
                 raise HarvesterError("an iterator that was begun before a fork cannot go on in the child")
 
-    def end(self, run: LocalRun, *, callers: int) -> None:
+    def end(self, run: LocalRun, *, callers: int) -> Iterable[object]:
         site, found, keywords = run.plan.site.name, run.survey(), self._keywords
         problems = list(map(_in_keywords, found.problems))
         if found.state is State.NO_SITEMAP:
             problems = [Problem(site, Code.NOT_FOUND, "no sitemap was found; if you know of one, give its address")]
         strict, on_problem = keywords.get("strict", False), keywords.get("on_problem")
-        _report(site, found.state, problems, strict, on_problem, callers=callers + 1)
+        return _report(site, found.state, problems, strict, on_problem, callers=callers + 1)
 
     def _kept(self, read: Read) -> Iterator[Batch]:
         return filter(None, map(self._since.entries, read.batches()))
@@ -196,13 +274,12 @@ def _reads(run: LocalRun) -> Generator[Read, None, None]:
         yield from run.reads()
 
 
-def _filter(read: Read, choose: Callable[[list[Child]], Iterable[Child]]) -> None:
-    tasks = {task.key: task for task in read.follow}
-    answer = choose([child for child in read.record.children if child.url in tasks])
-    chosen = [getattr(child, "url", "") for child in answer] if isinstance(answer, Iterable) else [""]
-    if not tasks.keys() >= set(chosen):
-        raise InputError("sitemap_filter must return some of the children that it was given")
-    read.follow = [tasks[url] for url in chosen]
+def _not_awaited(answer: object) -> object:
+    """A callback's answer. An async callback would never run, so it is refused."""
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise InputError(f"the callback {answer.__name__} is async; only aurls and aentries can await it")
+    return answer
 
 
 def _report(
@@ -213,10 +290,13 @@ def _report(
     on_problem: Callable[[Problem], object] | None,
     *,
     callers: int,
-) -> None:
-    """`callers` counts the frames between this one and the user's, at whose line a warning should point."""
+) -> Iterable[object]:
+    """Raise, warn, or give an iterator that calls `on_problem` with each problem.
+
+    `callers` counts the frames between this one and the user's, at whose line a warning should point.
+    """
     if not problems:
-        return
+        return ()
     verdict = {State.FAILED: "could not be read", State.PARTIAL: "was read in part"}.get(state, "has problems")
     shown = (
         f"{one.message} ({one.code}{f' in {one.sitemap}' * (one.sitemap not in ('', name))})" for one in problems[:3]
@@ -224,10 +304,10 @@ def _report(
     message = f"{name} {verdict}: {' | '.join(shown)}" + f" | and {len(problems) - 3:,} more" * (len(problems) > 3)
     if state is State.FAILED or (strict and state is State.PARTIAL):
         raise ReadError(message, problems)
-    if on_problem is None:
-        return warnings.warn(ProblemWarning(message, problems), stacklevel=callers + 2)
-    for problem in problems:
-        on_problem(problem)
+    if on_problem is not None:
+        return map(on_problem, problems)
+    warnings.warn(ProblemWarning(message, problems), stacklevel=callers + 2)
+    return ()
 
 
 @contextmanager

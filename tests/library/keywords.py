@@ -5,22 +5,34 @@ import re
 from enum import StrEnum
 from pathlib import Path
 
-from harvester.core.settings import Options, offered
+from harvester.core.settings import Options, Use, offered
 
 FILE = Path(__file__).parents[2] / "harvester/inputs/keywords.py"
-_ALSO = {"header": " | Mapping[str, str]", "ca_bundle": " | os.PathLike[str]"}
+_ALSO = {
+    "header": " | Mapping[str, str]",
+    "ca_bundle": " | os.PathLike[str]",
+    "auth": " | tuple[str, str]",
+    "BYTES": " | str",
+    "SECONDS": " | timedelta",
+}
 
 
-def _annotation(default):
+def _annotation(option):
+    default, metavar = option.default, option.metadata["metavar"]
     if isinstance(default, StrEnum):
         return f"Literal{json.dumps(list(type(default)))}"
-    return "str | Sequence[str]" if isinstance(default, tuple) else type(default).__name__
+    item = "Pattern" if metavar == "REGEX" else "str"
+    own = f"{item} | Collection[{item}]" if isinstance(default, tuple) else type(default).__name__
+    return own + _ALSO.get(option.name, "") + _ALSO.get(metavar, "")
 
 
 def rewritten():
-    also = _ALSO | {one.name: " | str" for one in offered(Options) if one.metadata["metavar"] == "BYTES"}
-    lines = "".join(f"    {one.name}: {_annotation(one.default)}{also.get(one.name, '')}\n" for one in offered(Options))
-    return re.sub(r"(class OptionKeywords.*\n.*\n\n)(?:.+\n)+", lambda found: found[1] + lines, FILE.read_text())
+    text, of_a_call = FILE.read_text(), offered(Options, Use.LIBRARY)
+    further = [one for one in offered(Options) if one not in of_a_call]
+    for name, options in (("CallKeywords", of_a_call), ("OptionKeywords", further)):
+        lines = "".join(f"    {one.name}: {_annotation(one)} | None\n" for one in options)
+        text = re.sub(rf"(class {name}.*\n.*\n\n)(?:.+\n)+", rf"\1{lines}", text)
+    return text
 
 
 if __name__ == "__main__":

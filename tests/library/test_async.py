@@ -86,3 +86,30 @@ def test_errors_and_warnings_reach_the_caller(loopback):
     with pytest.warns(harvester.ProblemWarning) as warned:
         asyncio.run(listed(loopback().shards(a=urlset("/1"), b=404).root))
     assert [one.filename for one in warned if one.category is harvester.ProblemWarning] == [__file__]
+
+
+def test_async_callbacks_are_awaited_here_and_refused_elsewhere(loopback):
+    site, called = loopback().shards(a=urlset("/1 never"), b=urlset("/2")), []
+
+    async def note(first, *_):
+        await asyncio.sleep(0)
+        called.append(getattr(first, "code", first))
+
+    async def first_only(children):
+        return children[:1]
+
+    found = asyncio.run(harvester.aurls(site.root, on_sitemap=note, sitemap_filter=first_only, on_problem=note))
+    assert (site.paths(found), site.paths(called)) == (["/1"], ["/a.xml", "/sitemap.xml", "bad-value"])
+    with pytest.raises(harvester.InputError, match="note is async"):
+        harvester.urls(site.root, on_sitemap=note)
+
+
+def test_an_async_with_block_closes_the_entries(loopback):
+    site = loopback({"/sitemap.xml": urlset("/1", "/2")})
+
+    async def first_and_rest():
+        async with harvester.aentries(site.root) as entries:
+            first = await anext(entries)
+        return first.url, [entry async for entry in entries]
+
+    assert asyncio.run(first_and_rest()) == (f"{site.root}/1", [])

@@ -1,6 +1,8 @@
 import gzip
 import io
 import itertools
+import pydoc
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,7 @@ import requests
 import harvester
 from harvester.core.settings import Options, offered
 from harvester.inputs.keywords import OptionKeywords
+from harvester.library.api import Keywords
 from tests.library import keywords
 from tests.rig.servers import free_port, until
 from tests.rig.web import PAGE, Reply, index, redirect, urlset
@@ -318,3 +321,38 @@ def test_messages_name_keywords_and_leave_a_sites_text_alone(loopback):
         harvester.urls(site.root, max_urls=0)
     with pytest.raises(harvester.ReadError, match="raise max_gzip_layers"):
         harvester.parse(gzip.compress(b"x"), max_gzip_layers=0)
+
+
+def test_keywords_take_the_values_that_python_programmers_give(loopback):
+    site = loopback({"/sitemap.xml": urlset("/Blog/1", "/blog/tag", "/shop")})
+    found = harvester.urls(
+        site.root,
+        user_agent=None,
+        parallelism=None,
+        auth=("me", "a:b"),
+        include=re.compile("/BLOG/", re.I),
+        exclude={re.compile("tag"), "other"},
+        timeout=timedelta(minutes=1),
+        deadline=timedelta(minutes=1),
+    )
+    assert site.paths(found) == ["/Blog/1"]
+    headers = site.requests[-1].headers
+    assert (headers["Authorization"], headers["User-Agent"]) == ("Basic bWU6YTpi", Options.user_agent)
+
+
+def test_a_with_block_closes_the_entries(loopback):
+    site = loopback({"/sitemap.xml": urlset("/1", "/2")})
+    with harvester.entries(site.root) as entries:
+        assert next(entries).url == f"{site.root}/1"
+    assert list(entries) == []
+
+
+@pytest.mark.parametrize("name", ["urls", "urls_by_sitemap", "entries", "table", "aurls", "aentries"])
+def test_help_names_each_keyword_and_no_other(name):
+    named = re.findall(r"^ +(\w+): .*\.$", pydoc.render_doc(getattr(harvester, name)), re.M)
+    assert set(named) == Keywords.__optional_keys__ and "max_urls" in named and "trust_lastmod" not in named
+
+
+def test_an_option_that_needs_a_store_is_refused():
+    with pytest.raises(harvester.InputError, match="trust_lastmod is for stored sites"):
+        harvester.entries("http://127.0.0.1:1", trust_lastmod=True)

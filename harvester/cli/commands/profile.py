@@ -21,7 +21,7 @@ from harvester.core.masking import all_masked
 from harvester.core.model import State, utc
 from harvester.core.remedies import GRAVE
 from harvester.core.scratch import scratch_database
-from harvester.core.settings import Location, Options
+from harvester.core.settings import Location, Options, Use
 from harvester.crawl import scope
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
@@ -32,7 +32,7 @@ from harvester.store.sites import contents, listing
 
 
 def profile(
-    options: Options,
+    options: Annotated[Options, Use.PROFILE],
     location: Location,
     roots: Annotated[list[str], typer.Argument(metavar="ROOT", help="A domain, a site's address, or a sitemap's.")],
     top: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="Folders and languages to name.")] = 20,
