@@ -11,6 +11,7 @@ from harvester.store.connect import Store
 from harvester.store.runs.lease import Lease
 from harvester.store.runs.run import Run
 from harvester.store.servers.server import Server
+from harvester.web import identity
 from harvester.web.transport import Transport
 
 _store: Store | None = None
@@ -50,6 +51,7 @@ def _stock_workers_store() -> Store:
     job = rq.get_current_job()
     if job is None:
         raise RuntimeError("Harvester's jobs run in an RQ worker")
+    identity.assume(identity.from_environment())
     store = Store.around(Server.around(job.connection, "the worker's URL"))
     use(store)
     return store

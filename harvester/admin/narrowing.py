@@ -25,5 +25,5 @@ def would_remove(store: Store, plan: Plan) -> int:
     for sitemap, batch in contents.entries(store, site):
         address = records.get(sitemap, Record()).address or sitemap
         kept = scope.Pages.of(site, home, sitemap, address, options).select(batch, Notes()).urls
-        removed += len(batch) - sum(hosts.apply(url, Notes()) == url for url in kept)
+        removed += len(batch) - sum(hosts.apply(url, Notes()) == url for url in set(kept).intersection(batch.urls))
     return removed

@@ -24,7 +24,7 @@ _CLOCKS_DIFFER = 24 * 3600  # a date with no zone is read as UTC, and may be of 
 
 def audit_site(plan: Plan, db: AuditDatabase, tick: Callable[[], None]) -> LocalRun:
     """Every page is kept, so that those which a harvest would drop for their place can be reported."""
-    unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY))
+    unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY, alternates=False))
     run = LocalRun(unscoped, max(2, min(plan.options.per_host, 8)), document=NumberedDocument)
     child_lines: dict[str, dict[str, int]] = {}
     names: dict[str, list[str]] = {}  # by address: redirects can lead several to one file

@@ -42,6 +42,7 @@ COMMANDS = (
     "scheduler",
     "worker",
     "serve",
+    "signing-key",
     "health",
     "backup",
     "restore",
@@ -65,6 +66,7 @@ _NEVER_SPOOL = (
     "unblock",
     "scheduler",
     "serve",
+    "signing-key",
 )
 _TEMP_DIR = typer.Option("--temp-dir", metavar="DIR", help="Where big downloads, comparisons and copies spool.")
 
@@ -97,7 +99,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.core.TyperGroup:
     app = typer.Typer(add_completion=False, context_settings={"help_option_names": _HELP})
     app.callback()(harvester)
     for name in names:
-        run = options.expanded(getattr(import_module(f"harvester.cli.commands.{name}"), name))
+        function = name.replace("-", "_")
+        run = options.expanded(getattr(import_module(f"harvester.cli.commands.{function}"), function))
         settings = {"allow_extra_args": name == "feed"}  # it refuses them itself, without showing them
         app.command(name, context_settings=settings)(run if name in _NEVER_SPOOL else _with_temp_dir(run))
     group = typer.main.get_group(app)

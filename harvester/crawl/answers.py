@@ -31,8 +31,9 @@ def bot_check(response: Response) -> FetchError | None:
     marked = (name for name, header in _CHALLENGE_HEADERS.items() if header in response.headers)
     if not (name := next(marked, None) or page.bot_check(start_of(response))):
         return None
-    message = f"a bot check by {name} (HTTP {response.status}); ask the site to admit this --user-agent or address"
-    return FetchError(Code.BOT_CHECK, message, transient=retry.status_error(response).transient)
+    advice = "sign requests with --signing-key, or ask the site to admit this --user-agent or address"
+    transient = response.status != 202 and retry.status_error(response).transient  # AWS WAF's usual status
+    return FetchError(Code.BOT_CHECK, f"a bot check by {name} (HTTP {response.status}); {advice}", transient=transient)
 
 
 def refusal(step: Step, response: Response) -> FetchError:

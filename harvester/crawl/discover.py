@@ -1,5 +1,6 @@
 """Finds a site's sources: the sitemaps that robots.txt names, the guesses, and its start sitemaps."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -26,6 +27,9 @@ FURTHER_GUESSES = (
     "/sitemapindex.xml",
     "/sitemap/sitemap.xml",
 )
+
+_ABSENT = (Code.NOT_FOUND, Code.WEB_PAGE, Code.NOT_A_SITEMAP)
+_MISS = re.compile(r"HTTP 4(?!08|29)")
 
 
 def read_robots(step: Step, previous: Record, stored: Sources) -> tuple[Record, Home]:
@@ -110,17 +114,25 @@ class Discovery:
         self.starts = [url for url in named if url not in pages]
         self.listed: list[str] = []
         self.guesses: list[str] = []
+        self.feeds: list[str] = []
+        self.remembered = stored.guessed
+        """The guesses of earlier runs that still count."""
         self.problems: list[Problem] = []
         if self.whole_site:
             self.starts += stored.starts
             self.listed = [child.url for child in self.robots.children]
             if not options.no_guess:
                 folders = [f"{home.base}/", *map(self._folder, pages)]
-                self.guesses = _within(folders, options.path or GUESSES) + stored.guessed
+                found_before = [url for url in stored.guessed if url not in stored.feeds]
+                self.guesses = _within(folders, options.path or GUESSES) + found_before
                 if self._found_nothing():
                     self.guesses += _within(folders, FURTHER_GUESSES)
                 if self._found_nothing(or_lost=True):
                     self._follow_links([*pages, home.page])
+                if any(self._current.get(url, Record()).kind for url in self._wanted()):
+                    self.remembered = found_before
+                elif all(url in self._current for url in self._wanted()):
+                    self._follow_feeds([*pages, home.page], stored.feeds)
 
     def tasks(self) -> list[Task]:
         """The sources that this run has not come to yet."""
@@ -148,6 +160,23 @@ class Discovery:
                 message = f"only this page's <link> names {found}; name it in robots.txt"
                 self.problems.append(Problem(page, Code.LINKED_ONLY, message))
 
+    def _follow_feeds(self, pages: list[str], known: list[str]) -> None:
+        """Feeds list only recent pages, so a site does not begin to go by them while it may have a sitemap."""
+        self.feeds = known
+        if self._surely_has_no_sitemap():
+            linked = [url for page in filter(self._is_page, pages) for url in self._current[page].feeds]
+            self.feeds = list(dict.fromkeys(known + linked))
+        self.guesses += self.feeds
+        if found := next((url for url in self.feeds if self._current.get(url, Record()).kind), None):
+            message = f"no sitemap was found, so the site was read through its feeds, such as {found}"
+            self.problems.append(Problem(self._home.page, Code.FEED_ONLY, message))
+
+    def _surely_has_no_sitemap(self) -> bool:
+        named = self.starts + self.listed
+        if not all(self._current.get(url, Record()).has(*_ABSENT) for url in named):
+            return False
+        return not any(_is_outage(problem) for url in self._wanted() for problem in self._current[url].problems)
+
     def _is_page(self, url: str) -> bool:
         record = self._current.get(url)
         return record is not None and record.kind is None and record.has(Code.WEB_PAGE)
@@ -155,6 +184,11 @@ class Discovery:
     def _folder(self, page: str) -> str:
         path = page.partition("?")[0]
         return urls.folder(path) if "." in path.rpartition("/")[2] else path.rstrip("/") + "/"
+
+
+def _is_outage(problem: Problem) -> bool:
+    """Whether a guess's failure leaves it open if there is such a file. Many servers answer 403 where there is none."""
+    return problem.code not in (*_ABSENT, Code.DISALLOWED, Code.TOO_MANY_REDIRECTS) and not _MISS.match(problem.message)
 
 
 def _within(folders: list[str], paths: Iterable[str]) -> list[str]:

@@ -46,10 +46,15 @@ def download(
             if not trail.follow(response, redirects or step.options.max_redirects):
                 break
             response.body.close()
+            if response.retry_after > retry.LONGEST_RETRY_AFTER:
+                raise FetchError(Code.REFUSED, str(retry.status_error(response)))
+            if response.retry_after:  # it binds the next hop, whatever its host (RFC 9110, 10.2.3)
+                raise Wait(response.retry_after)
     except FetchError:
         del trails[url]
         raise
     del trails[url]
+    response.faults += trail.faults
     return response
 
 
@@ -86,13 +91,13 @@ def origins(site: Site) -> list[str]:
 
 def _next_route(step: Step, trail: Trail) -> tuple[Route, bool]:
     """A route to one address at most, so that the one counted is the one connected to; and whether there are others."""
-    began = time.monotonic()
-    route = step.transport.route(trail.url, _guard(step.site, step.options.allow_network, step.options.untrusted))
+    began, options = time.monotonic(), step.options
+    route = step.transport.route(trail.url, _guard(step.site, options.allow_network, options.untrusted), options.proxy)
     trail.seconds += time.monotonic() - began
     if len(route.addresses) <= 1:
         return route, False
     untried = [address for address in route.addresses if address not in trail.dead_addresses] or [route.addresses[0]]
-    return Route(addresses=(untried[0],)), len(untried) > 1 and trail.seconds < step.options.timeout
+    return Route(addresses=(untried[0],)), len(untried) > 1 and trail.seconds < options.timeout
 
 
 def _hop(
@@ -150,6 +155,8 @@ def _headers(step: Step, trail: Trail, validators: Validators | None) -> dict[st
             headers[name.title()] = value.strip()
     if cookies := trail.cookie_header():
         headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), cookies]))
+    if step.task.odd_status == 304:
+        headers["Cache-Control"] = "no-cache"  # it may have come from a cache on the way
     if validators and validators.address == trail.url:
         if validators.etag:
             headers["If-None-Match"] = validators.etag

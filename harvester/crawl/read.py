@@ -1,20 +1,20 @@
 """Reads one sitemap into a record."""
 
-import re
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 
 from harvester.core.model import Child, Code, Problem
-from harvester.crawl import answers, disguise, links, scope
+from harvester.crawl import answers, disguise, links, scope, validation
 from harvester.crawl.download import retry_later
 from harvester.crawl.driver import Step
 from harvester.crawl.records import Outcome, Record, Task, Validators
 from harvester.crawl.request import request
+from harvester.formats.alternates import with_alternates
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
-from harvester.formats.notes import Notes, UnreadableError
+from harvester.formats.notes import Notes, UnreadableError, quoted
 from harvester.formats.unpack import BLOCK
 from harvester.snapshots import compare, cut
 from harvester.snapshots.stored import BatchRef
@@ -25,7 +25,6 @@ ABSENCES_TO_RETIRE = 3
 
 _BIG = BLOCK // 2  # a document that is not yet read knows only the size of its first block
 _TURNS = Turns()
-_PRINTABLE = re.compile(r"[ -~]{1,1000}")
 
 
 def read_sitemap(step: Step, previous: Record, site_is_full: bool) -> tuple[Record, list[Task]]:
@@ -68,6 +67,8 @@ def _read(step: Step, previous: Record, site_is_full: bool) -> tuple[Record, lis
     known = previous.validators
     if known and (options.force or known.rules != rules):
         known = None
+    if known and validation.are_stale(known, previous.read_at):
+        known = replace(known, etag=None, modified=None, lastmod=None)  # the digest still spares a parse
     if known and options.trust_lastmod and task.lastmod and task.lastmod == known.lastmod and not previous.failures:
         return _unchanged(step, previous, known)
     try:
@@ -78,6 +79,9 @@ def _read(step: Step, previous: Record, site_is_full: bool) -> tuple[Record, lis
     except FetchError as error:
         retry_later(step, error)
         return failed(step, previous, error.code, str(error)), []
+    if response.status != 304 and record.kind and validation.is_from_future(response):
+        message = f"Last-Modified is {quoted(response.headers['Last-Modified'])}, so no request is conditional"
+        faults.append(Problem(task.key, Code.MODIFIED_IN_FUTURE, message))
     return record.but(problems=record.problems + faults), children
 
 
@@ -89,7 +93,7 @@ def _from_response(
     if response.cut:
         retry_later(step, response.cut)
     elif known and (known.address, known.digest) == (response.url, response.digest):
-        return _unchanged(step, previous, _validators(step, response, rules, known.problems))
+        return _unchanged(step, previous, validation.of(response, rules, step.task.lastmod, known.problems))
     try:
         return _parse(step, previous, response, rules)
     except disguise.Suspected:
@@ -138,8 +142,8 @@ def _parse(step: Step, previous: Record, response: Response, rules: str) -> tupl
         step.run, Outcome.READ, problems, document.kind, response.url, refs, children, filtered=notes.filtered
     )
     if notes.whole:
-        validators = None if refused or step.task.sample else _validators(step, response, rules, problems)
-        return record.but(validators=validators), children
+        validators = validation.of(response, rules, step.task.lastmod, problems)
+        return record.but(validators=None if refused or step.task.sample else validators), children
     named = {child.url for child in children}
     record = record.but(
         outcome=Outcome.CUT if refs or children else Outcome.FAILED,
@@ -157,7 +161,7 @@ def _unreadable(step: Step, previous: Record, response: Response, error: Unreada
         return failed(step, previous, *notes.loss or (error.code, str(error)))
     record, key = failed(step, previous, error.code, str(error)), step.task.key
     is_start = key == step.home.page or step.site.name + key.removeprefix(step.home.base) in step.site.starts
-    return record.but(children=links.linked(step, response)) if is_start and previous.kind is None else record
+    return links.with_links(record, step, response) if is_start and previous.kind is None else record
 
 
 def _take(step: Step, document: Document, response: Response, notes: Notes) -> tuple[list[BatchRef], list[Child], int]:
@@ -168,14 +172,18 @@ def _take(step: Step, document: Document, response: Response, notes: Notes) -> t
     guesses: list[Child] = []
     sizes: list[int] = []
 
-    def chosen() -> Iterator[Batch]:
+    def listed() -> Iterator[Batch]:
         for batch in disguise.pages(step, document, notes):
             clock.check(batch)
             batch, named_like_sitemaps = scope.split_guesses(batch)
             if len(guesses) <= options.max_sitemaps:
                 guesses.extend(named_like_sitemaps)
-            if batch and scope.is_included(sitemap, options) and (batch := pages.select(batch, notes)):
+            if batch and scope.is_included(sitemap, options):
                 yield batch
+
+    def chosen() -> Iterator[Batch]:
+        batches = with_alternates(listed()) if options.alternates else listed()
+        return filter(None, (pages.select(batch, notes) for batch in batches))
 
     def to_keep() -> Generator[Batch, None, None]:
         with _TURNS.take(document.size > _BIG):
@@ -209,21 +217,6 @@ def _merged(step: Step, salvaged: list[BatchRef], kept: list[BatchRef]) -> list[
             rest = step.driver.keep(ref.sitemap, [step.driver.load(ref).select(mask)])
             merged += [one.but(undated=ref.undated) for one in rest]
     return merged
-
-
-def _validators(step: Step, response: Response, rules: str, problems: list[Problem]) -> Validators:
-    etag, modified = (response.headers.get(name, "") for name in ("ETag", "Last-Modified"))
-    # RFC 9110, 8.8.2.2: a file that was written in the second of the request may be written again within it.
-    settled = (stamp := response.date("Last-Modified")) is not None and stamp < (response.date("Date") or time.time())
-    return Validators(
-        rules,
-        response.url,
-        response.digest,
-        etag if _PRINTABLE.fullmatch(etag) else None,
-        modified if settled and _PRINTABLE.fullmatch(modified) else None,
-        step.task.lastmod,
-        problems,
-    )
 
 
 def _full(step: Step) -> str:

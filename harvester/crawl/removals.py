@@ -8,7 +8,7 @@ from harvester.core.model import Code, Problem, Reason
 from harvester.crawl import scope
 from harvester.crawl.records import ROBOTS, Home, Plan, Record
 from harvester.crawl.survey import Survey
-from harvester.formats import urls
+from harvester.formats import parameters, urls
 from harvester.formats.batch import Batch
 from harvester.snapshots.stored import BatchRef
 
@@ -140,11 +140,12 @@ def reasons(plan: Plan, home: Home, ref: BatchRef, removed: Batch, record: Recor
     is_narrow = record.has(Code.OUT_OF_SCOPE)
 
     def is_filtered_out(url: str) -> bool:
-        if len(url) > options.max_url_length:
+        if len(url) > options.max_url_length or parameters.stripped(url, options.strip_param) != url:
             return True
         is_included = not options.include or scope.matches(options.include, url)
         return not is_included or scope.matches(options.exclude, url) or (is_narrow and not pages.in_scope(url))
 
-    if not (options.include or options.exclude or is_narrow or record.has(Code.URL_TOO_LONG)):
+    has_filters = options.include or options.exclude or options.strip_param
+    if not (has_filters or is_narrow or record.has(Code.URL_TOO_LONG)):
         return [usual] * len(removed)
     return [Reason.WITHDRAWN if is_filtered_out(url) else usual for url in removed.urls]

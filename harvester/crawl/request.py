@@ -1,10 +1,10 @@
-"""Asks for one sitemap, and makes up for two faults of its server: a dead http address, and a false 404."""
+"""Asks for one sitemap, and makes up for faults of its server, such as a dead http address or a false status."""
 
 import re
 from functools import partial
 
 from harvester.core.model import Code, Problem
-from harvester.crawl import answers, robots, scope
+from harvester.crawl import answers, retry, robots, scope, validation
 from harvester.crawl.download import download
 from harvester.crawl.driver import Step
 from harvester.crawl.records import Validators
@@ -27,7 +27,7 @@ def request(
         try:
             return _ask(step, url, most, known, listed)
         except FetchError as error:
-            if not (twin and (error.code in _UNANSWERED or (proxy_for(url) and _GATEWAY.search(str(error))))):
+            if not (twin and (error.code in _UNANSWERED or _is_gateway_error(step, url, error))):
                 raise
             step.task.over_https.append(url)
     try:
@@ -39,15 +39,39 @@ def request(
 
 
 def _ask(step: Step, url: str, most: int, known: Validators | None, listed: bool) -> tuple[Response, list[Problem]]:
+    task = step.task
+    known = None if task.odd_status else known
     response = download(step, url, most=most, permit=partial(robots.permit, step), validators=known, whole_404=listed)
-    if response.status in HAS_BODY or (response.status == 304 and known and known.address == response.url):
-        return response, []
-    if listed and response.status == 404 and response.is_whole and _lists_something(step, response):
-        return response, [
-            Problem(step.task.key, Code.WRONG_STATUS, "HTTP 404, but with a whole sitemap, which was read")
-        ]
-    with response.body:
-        raise answers.refusal(step, response)
+    status = response.status
+    if status == 304 and known and known.address == response.url and (known.etag or known.modified):
+        if validation.is_from_future(response):
+            response.body.close()
+            task.odd_status = status
+            return _ask(step, url, most, None, listed)
+    elif status in HAS_BODY:
+        if response.overruns and not response.cut:
+            response.cut = FetchError(Code.TRUNCATED, "the text is longer than its Content-Length, and was cut there")
+        if task.odd_status:
+            response.faults.append((Code.WRONG_STATUS, f"HTTP {task.odd_status} at first, and the file on a retry"))
+    elif listed and status == 404 and response.is_whole and not response.overruns and _lists_something(step, response):
+        response.faults.append((Code.WRONG_STATUS, "HTTP 404, but with a whole sitemap, which was read"))
+    else:
+        if status in retry.ODD_STATUSES:
+            task.odd_status = status
+        with response.body:
+            raise answers.refusal(step, response)
+    return response, _problems(task.key, response)
+
+
+def _problems(sitemap: str, response: Response) -> list[Problem]:
+    notes = Notes()
+    for fault in response.faults:
+        notes.add(*fault)
+    return notes.problems(sitemap)
+
+
+def _is_gateway_error(step: Step, url: str, error: FetchError) -> bool:
+    return bool(proxy_for(url, step.options.proxy) and _GATEWAY.search(str(error)))
 
 
 def _over_https(step: Step, url: str) -> str | None:

@@ -7,6 +7,15 @@ from harvester.web.fetch import FetchError, Response
 
 LONGEST_RETRY_AFTER = 300
 LONGEST_LINE_WAIT = 600
+ODD_STATUSES = (202, 304)
+"""These are no errors, but give no file. A 304 is one only if it was not asked for."""
+
+_MEANINGS = {
+    202: ": the file is not ready; try again later",
+    304: ", which was not asked for",
+    429: ": too many requests; try later, or lower --per-host",
+    503: ": unavailable; try again later",
+}
 
 
 def backoff(attempts: int) -> float:
@@ -35,8 +44,10 @@ def status_error(response: Response) -> FetchError:
     if status in (401, 403):
         advice = "see --auth and --header" if status == 401 else "the site may block this --user-agent or address"
         return FetchError(Code.REFUSED, f"HTTP {status}: access refused; {advice}")
+    if status == 407:
+        return FetchError(Code.HTTP_ERROR, "HTTP 407: the proxy wants credentials; write them in its URL")
     code = Code.REFUSED if status in (429, 503) else Code.HTTP_ERROR
     if response.retry_after > LONGEST_RETRY_AFTER:
         return FetchError(code, f"HTTP {status}, with a Retry-After of over five minutes; try again later")
-    meaning = {429: ": too many requests; try later, or lower --per-host", 503: ": unavailable; try again later"}
-    return FetchError(code, f"HTTP {status}{meaning.get(status, '')}", transient=status in (408, 429) or status >= 500)
+    transient = status in (*ODD_STATUSES, 408, 429) or status >= 500
+    return FetchError(code, f"HTTP {status}{_MEANINGS.get(status, '')}", transient=transient)

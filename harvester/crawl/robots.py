@@ -87,7 +87,8 @@ def _ask(step: Step, origin: str) -> RobotsAnswer:
     response.body.close()
     broke = answers[-1].error
     hides_rules = broke and broke.code is Code.BOT_CHECK and last and last.text
-    if broke and (response.status == 429 or response.status >= 500 or hides_rules):
+    is_not_ready = broke and broke.code is Code.HTTP_ERROR and response.status in retry.ODD_STATUSES
+    if broke and (response.status == 429 or response.status >= 500 or hides_rules or is_not_ready):
         raise broke
     if response.cut and response.cut.code is not Code.TOO_LARGE:
         raise response.cut

@@ -67,7 +67,7 @@ def parse_root(text: str) -> Site:
     url = urls.normalize(f"https://{address}" if bare else text)
     if url is None or not _HOST.fullmatch(urls.host(url)) or re.search(r"[\t\r\n]", text):
         raise _bad(text, "write a domain such as example.com, or an http(s) address")
-    authority, path = url.split("/", 3)[2:]
+    authority, path = urls.without_route(url).split("/", 3)[2:]
     user = unquote(authority.rpartition("@")[0])
     if bare and not _DOTTED.fullmatch(address.split("@", 1)[1] if ":" in user else address):
         raise _bad(text, "write a domain such as example.com, or an http(s) address")

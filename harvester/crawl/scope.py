@@ -11,7 +11,7 @@ import orjson
 from harvester.core.model import Child, Code
 from harvester.core.settings import Options, Scope
 from harvester.crawl.records import Home
-from harvester.formats import document, urls
+from harvester.formats import document, parameters, urls
 from harvester.formats.batch import Batch
 from harvester.formats.clean import Cleaner
 from harvester.formats.hosts import HostMap
@@ -122,6 +122,8 @@ class Pages:
                 message = f"dropped URLs outside the {self.options.scope}, such as {example}; --scope any keeps them"
                 notes.add(Code.OUT_OF_SCOPE, message, inside.count(False))
             batch = batch.select(inside)
+        if self.options.strip_param and batch:
+            batch = parameters.stripped_batch(batch, self.options.strip_param)
         in_scope = len(batch)
         batch = matching(batch, self.options.include, self.options.exclude)
         notes.filtered += in_scope - len(batch)

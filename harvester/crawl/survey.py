@@ -64,7 +64,7 @@ def survey(
     listed = found.listed if found.whole_site else stored.listed
     starts = list(dict.fromkeys(found.starts + stored.starts))
     # A guess that was only ever named by robots.txt, and is now unnamed and absent, has simply been renamed.
-    guesses = stored.guessed + [url for url in found.guesses if not _is_absent(records.get(url), run)]
+    guesses = found.remembered + [url for url in found.guesses if not _is_absent(records.get(url), run)]
     reached, named = _walk(starts + listed, guesses, records)
     live = {url: record for url, record in reached.items() if record.kind or url in named}
     counted = [record for url, record in reached.items() if record.run == run and _counts(url, record, named, stored)]
@@ -102,6 +102,7 @@ def survey(
         [url for url in dict.fromkeys(guesses) if url in live and (url in stored.guessed or url not in under_sources)],
         [url for url in starts if url in live and live[url].kind],
         [url for url in dict.fromkeys(found.guesses) if url in records] if state is State.NO_SITEMAP else [],
+        [url for url in dict.fromkeys(stored.feeds + found.feeds) if url in guesses and url in live],
     )
     asked = (r.run == run and r.outcome is not Outcome.DISALLOWED for r in live.values() if r.kind)
     saw_all = all(asked) and (found.whole_site or not listed)

@@ -58,11 +58,24 @@ class Cleaner:
 
     def url(self, text: str) -> str | None:
         """The normal form of what the text was meant to say. None if it is not a web URL."""
+        if urls.has_chunk_size(text):
+            self.notes.lose(Code.ENTRIES_LOST, f"dropped URLs with an HTTP chunk's size inside, such as {quoted(text)}")
+            return None
         meant = urls.unescaped(text)
         url = urls.normalize(meant, self.address, self.site)
         if url and meant != text:
             self.notes.add(Code.ESCAPED_TWICE, f"read an escape that was left in a query as &, as in {quoted(text)}")
+        if url and url != text:
+            self._note_repair(urls.trim(text))
         return url and self.hosts.apply(url, self.notes)
+
+    def _note_repair(self, text: str) -> None:
+        if "\n" in text or "\r" in text:
+            self.notes.add(
+                Code.REPAIRED_URL, f"joined the lines of a URL with a line break in it, as in {quoted(text)}"
+            )
+        elif urls.has_encoded_scheme(text):
+            self.notes.add(Code.REPAIRED_URL, f"decoded a URL whose scheme is percent-encoded, as in {quoted(text)}")
 
     def _each(self, texts: list[Any], clean: Callable[[str], str | None]) -> list[Any]:
         normal = urls.all_normal(texts, self.max_url_length)

@@ -26,7 +26,7 @@ READERS = (  # a file goes to the first that takes it
     "harvester.formats.text:TextReader",
 )
 
-VERSION = 2
+VERSION = 3
 """Raise this whenever the same bytes would give other entries: every file is then read again."""
 
 LONGEST_PARSE = 120

@@ -20,10 +20,13 @@ _OWN_PREFIX = rf"(?!image:|video:|news:|media:){PREFIX}"
 _ATTRIBUTES = r"""(?:[^<>"']|"[^<"]*"|'[^<']*')*+"""
 
 _LARGEST_ENTRY = 4 * 1024 * 1024
+_MOST_FEED_TRIES = 5  # each scans the rest of the head
 _TAIL = 4096  # characters, in which an entry nearly always ends
 # Starts at the "!": a search is quickest for a rare first character.
 _OPAQUE = re.compile(r"(!(?<=<!)(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z)))", re.S)
 _ROOTLESS = re.compile(r"<(?:url|(sitemap))>\s*+<loc>", re.I)
+_FEED_ENTRY = re.compile(rf"<{PREFIX}(?:item|entry)[\s>]", re.I)
+_FEED_LINK = re.compile(rf"<{PREFIX}(?:link|guid|id)[\s>]", re.I)
 _PROLOG = re.compile(r"[\s\ufeff]+|<\?[^<>]*>|<!--.*?(?:-->|\Z)|<!DOCTYPE[^\[<>]*+(?:\[.*?(?:\]\s*+>|\Z)|>)", re.S)
 _BINDING = re.compile(r"""\s(xmlns(?::(?!xml)[A-Za-z_][\w.-]{0,40})?)\s*=\s*["']([^"']*)""", re.ASCII)
 _BASE = re.compile(r"""\sxml:base\s*=\s*("[^"]{0,2048}"|'[^']{0,2048}')""")
@@ -90,11 +93,14 @@ def _roots_and_pages(*names: str) -> re.Pattern[str]:
 
 def find_root(head: str, notes: Notes, *names: str) -> Root | None:
     """A sitemap's root, or one with these names, whatever was printed before it."""
-    in_page = False
+    in_page, feed_tries = False, _MOST_FEED_TRIES
     for match in _roots_and_pages(*names).finditer(head):
         in_page = in_page or bool(match["page"])
         name = (match["root"] or "").lower()
-        if name in ("urlset", "sitemapindex") or (name and not in_page):
+        is_root = name in ("urlset", "sitemapindex") or bool(name and not in_page)
+        if name and not is_root and feed_tries:
+            is_root, feed_tries = _has_feed_entry(head[match.end() :], name), feed_tries - 1
+        if is_root:
             before, attributes = head[: match.start()], match["attributes"]
             if junk := _beside_prolog(before):
                 notes.add(Code.REPAIRED, f"skipped text before the XML: {quoted(junk)}")
@@ -108,6 +114,13 @@ def find_root(head: str, notes: Notes, *names: str) -> Root | None:
         notes.add(Code.REPAIRED, "took entries that stand in no <urlset> or <sitemapindex>")
         return Root("sitemapindex" if first[1] else "urlset", {}, None, frozenset(), False, first.start())
     return None
+
+
+def _has_feed_entry(rest: str, root: str) -> bool:
+    """A web page may have an element that is named like a feed's root, such as a licence in RDF or a component."""
+    content = re.split(rf"</{PREFIX}{root}\s*>", blanked(rest), maxsplit=1, flags=re.I)[0]
+    entry = _FEED_ENTRY.search(content)
+    return bool(entry and _FEED_LINK.search(content, entry.end()))
 
 
 def _beside_prolog(text: str) -> str:

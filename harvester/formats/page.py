@@ -1,6 +1,7 @@
 """What a web page says of a site's sitemaps: where they are, or that a crawler may not have them."""
 
 import re
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -8,6 +9,7 @@ from harvester.formats import urls
 from harvester.formats.elements import in_own_thread
 
 _MOST_LINKS = 20
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 _SCRIPT = r"<script\b[^<>]*+>[^<]*?"
 _LOADS = r"""<(?:script|iframe|img)\b[^<>]*?\ssrc=["']?[^<>"'\s]{0,200}?"""
 # These firms also put scripts into the pages that they let through. Each pattern fits only a page that bars the way.
@@ -31,15 +33,30 @@ def bot_check(html: str) -> str | None:
     return next((name for name, pattern in _BOT_CHECKS.items() if re.search(pattern, html, re.I)), None)
 
 
-def sitemap_links(html: str, address: str) -> tuple[str, list[str]]:
-    """What the page's links are relative to, and the `href` of each `<link rel="sitemap">`."""
+class Links(NamedTuple):
+    """What a page links, as it is written."""
 
-    def parse() -> tuple[str, list[str]]:
+    base: str
+    """What the links are relative to."""
+    sitemaps: list[str]
+    feeds: list[str]
+
+
+def links(html: str, address: str) -> Links:
+    def parse() -> Links:
         parser = etree.HTMLParser(encoding="utf-8", no_network=True)
         if (root := etree.fromstring(html.encode(errors="replace") or b" ", parser)) is None:
-            return address, []
+            return Links(address, [], [])
         base = next(filter(None, (one.get("href") for one in root.iter("base"))), "")
-        links = (one.get("href") for one in root.iter("link") if "sitemap" in one.get("rel", "").lower().split())
-        return urls.normalize(base, address) or address, list(filter(None, links))[:_MOST_LINKS]
+        found = Links(urls.normalize(base, address) or address, [], [])
+        for link in root.iter("link", "a"):
+            href, relations = link.get("href"), link.get("rel", "").lower().split()
+            media_type = link.get("type", "").partition(";")[0].strip().lower()
+            if href and link.tag == "link" and "sitemap" in relations:
+                found.sitemaps.append(href)
+            elif href and media_type in _FEED_TYPES and (not relations or {"alternate", "feed"} & set(relations)):
+                found.feeds.append(href)
+        del found.sitemaps[_MOST_LINKS:], found.feeds[_MOST_LINKS:]
+        return found
 
     return in_own_thread(parse)

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from harvester.core.model import Child, Code
 from harvester.core.settings import Options
+from harvester.formats import urls
 from harvester.formats.batch import Batch, Columns
 from harvester.formats.clean import Cleaner
 from harvester.formats.markup import Piece, Root
@@ -58,7 +59,8 @@ class Reader(ABC):
             return cleaner.batch(raw), []
         children = cleaner.batch(Batch(raw).select(is_child).columns)
         pages = Batch(raw).select(not child for child in is_child)
-        return cleaner.batch(pages.columns) if pages else pages, list(map(Child, children.urls, children.lastmods))
+        named = list(map(Child, map(urls.without_route, children.urls), children.lastmods))
+        return cleaner.batch(pages.columns) if pages else pages, named
 
     def split(self, text: str, expected: int | None) -> list[str]:
         """What stands before a piece's first entry, and then each entry. `check` finds lines by this.

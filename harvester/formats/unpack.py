@@ -1,24 +1,26 @@
-"""Takes off the layers of gzip, Zstandard and Brotli, within limits."""
+"""Takes off the layers of gzip, Zstandard and Brotli, within limits; and chunks that no header announced."""
 
+import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, cast
 
 import brotli
 import zstandard
 from isal import isal_zlib
 
 from harvester.core.model import Code
+from harvester.formats import chunks
 from harvester.formats.notes import Notes, UnreadableError
 
 BLOCK = 512 * 1024
 _SLICE = 64 * 1024
 _MOST_HELD = 32 * BLOCK
 _MOST_MEMBERS = 100_000
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _ZLIB = (b"\x78\x01", b"\x78\x9c", b"\x78\xda")  # Content-Encoding: deflate, which some servers send unasked
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to be skipped (RFC 8878, 3.1)
 _ZSTD_WINDOW = 8 * 1024 * 1024  # the most that HTTP allows (RFC 9659)
@@ -31,8 +33,10 @@ def unpack(
     body: IO[bytes], most_bytes: int, most_layers: int, notes: Notes, codings: Sequence[str] = ()
 ) -> Iterator[bytes]:
     """Yield the file's content in blocks of `BLOCK` bytes, however it was packed. `codings` are HTTP's."""
-    body.seek(0)
-    blocks = _capped(iter(lambda: body.read(BLOCK), b""), most_bytes, notes)
+    chunks_at = chunks.start_in(body)
+    body.seek(chunks_at or 0)
+    blocks = iter(lambda: body.read(BLOCK), b"") if chunks_at is None else _in_blocks(_from_chunks(body, notes))
+    blocks = _capped(blocks, most_bytes, notes)
     layers, labels = 0, reversed(codings)
     while unpacker := _unpacker(first := _PRINTED_FIRST.sub(b"", next(blocks, b"")), next(labels, "")):
         layers += 1
@@ -57,17 +61,39 @@ def checked(
         size += len(block)
         if size <= _MOST_HELD:
             held.append(block)
-    if size <= _MOST_HELD and trial.whole:
+    if size <= _MOST_HELD and not trial.problems(""):
         return size, (held.popleft() for _ in range(len(held)))
     return size, unpack(body, most_bytes, most_layers, notes, codings)
+
+
+def is_whole_gzip(body: IO[bytes], most_bytes: int) -> bool:
+    """Whether it is gzip data that reaches its end, with a checksum that holds, within `most_bytes` of content."""
+    body.seek(0)
+    notes, blocks = Notes(), iter(lambda: body.read(BLOCK), b"")
+    first = _PRINTED_FIRST.sub(b"", next(blocks, b""))
+    if not first.startswith(GZIP):
+        return False
+    try:
+        deque(_capped(_inflate(chain([first], blocks), notes, window=31), most_bytes, notes), maxlen=0)
+    except UnreadableError:
+        return False
+    return notes.whole
+
+
+def _from_chunks(body: IO[bytes], notes: Notes) -> Iterator[bytes]:
+    notes.add(Code.REPAIRED, "took out the sizes of HTTP chunks that no Transfer-Encoding announced")
+    try:
+        yield from chunks.read(cast(io.BufferedIOBase, body))
+    except chunks.BrokenChunkError:
+        _ends_early("chunked", notes)
 
 
 def _unpacker(first: bytes, coding: str) -> Callable[[Iterator[bytes], Notes], Iterator[bytes]] | None:
     """Brotli alone has no mark of its own, so its label is believed unless the bytes are plainly text."""
     if coding == "br" and _BINARY.search(first, 0, 512):
         return _from_brotli
-    if first.startswith((_GZIP, *_ZLIB)):
-        return partial(_inflate, window=31 if first.startswith(_GZIP) else 15)
+    if first.startswith((GZIP, *_ZLIB)):
+        return partial(_inflate, window=31 if first.startswith(GZIP) else 15)
     return _from_zstd if _ZSTD.match(first) else None
 
 
@@ -88,9 +114,9 @@ def _inflate(blocks: Iterator[bytes], notes: Notes, window: int) -> Iterator[byt
             yield content
             data = member.unconsumed_tail
         data = member.unused_data
-        if len(data) < len(_GZIP):
+        if len(data) < len(GZIP):
             data += next(slices, b"")
-        if not data or not _GZIP.startswith(data[:2]):
+        if not data or not GZIP.startswith(data[:2]):
             return
     raise UnreadableError(Code.CORRUPT_GZIP, f"the gzip data has more than {_MOST_MEMBERS:,} members")
 

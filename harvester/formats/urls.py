@@ -1,4 +1,4 @@
-"""One spelling for each URL: WHATWG's, without the fragment."""
+"""One spelling for each URL: WHATWG's, without the fragment unless that is a route."""
 
 import re
 from functools import lru_cache
@@ -14,6 +14,11 @@ _LETTERS = re.compile("[\xa1-\u167f\u1681-\u1fff\u3001-\ud7ff]*")  # no control,
 _DOT_SEGMENT = re.compile(rb"/\.")  # twice as fast as `in`
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _WEB = re.compile(r"https?://", re.I | re.ASCII)
+_ENCODED_SCHEME = re.compile(r"https?(?:%3A(?:/|%2F){2}|:/?%2F)", re.I | re.ASCII)
+_ASCII_ESCAPE = re.compile(r"%([0-7][0-9a-fA-F])")
+_LINE_BREAK = re.compile(r"(?<!\s)\s*[\r\n]\s*+")
+_CHUNK_SIZE = re.compile(r"\S\r?\n[0-9a-fA-F]{1,8}(?:;.*)?\r?\n")
+_ROUTES = ("/", "!")  # a fragment that starts so names a page of a single-page application
 _DAMAGED = re.compile(  # unreadable text, a second URL, or markup
     rf"[{DAMAGE}\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]|\s[hH][tT][tT][pP][sS]?://|<(?:/[\w:]+>|br ?/?>|!\[CDATA\[)"
 )
@@ -26,6 +31,7 @@ _NOT_RELATIVE = re.compile(
       | [^/?\s]*+\s[^/?]*+\Z              # a sentence
       | [^<>"{}]*+[<>"{}] | %\w+%\Z        # markup, or a template's placeholder
       | [^/?]*+//(?<!\A//)                 # a mistyped scheme: http//, ://
+      | https?%(?:25)*3A                  # a scheme that is percent-encoded twice
     """,
     re.VERBOSE | re.I,
 )
@@ -36,7 +42,21 @@ def trim(text: str) -> str:
 
 
 def is_absolute(text: str) -> bool:
-    return _WEB.match(text) is not None
+    return _WEB.match(text) is not None or has_encoded_scheme(text)
+
+
+def has_encoded_scheme(text: str) -> bool:
+    return _ENCODED_SCHEME.match(text) is not None
+
+
+def has_chunk_size(text: str) -> bool:
+    """Whether a line of it is the size of an HTTP chunk, which was left in the file and has cut a URL in two."""
+    return "\n" in text and _CHUNK_SIZE.search(text) is not None
+
+
+def without_route(url: str) -> str:
+    """What is requested for a normal URL."""
+    return url.partition("#")[0]
 
 
 def origin(url: str) -> str:
@@ -63,7 +83,7 @@ def port(url: str) -> int:
 
 
 def folder(url: str) -> str:
-    return url.partition("?")[0].rpartition("/")[0] + "/"
+    return without_route(url).partition("?")[0].rpartition("/")[0] + "/"
 
 
 def ip_of(host: str) -> IPv4Address | IPv6Address:
@@ -92,15 +112,23 @@ def unescaped(text: str) -> str:
     if ";" not in text:
         return text
     path, mark, query = text.partition("?")
-    return text if "#" in path else path + mark + _ESCAPED_AMPERSAND.sub("&", query)
+    _, hash_mark, fragment = path.partition("#")
+    is_in_anchor = hash_mark and not fragment.startswith(_ROUTES)
+    return text if is_in_anchor else path + mark + _ESCAPED_AMPERSAND.sub("&", query)
 
 
 def normalize(text: str, base: str | None = None, site: str | None = None) -> str | None:
     """The normal form of a URL found in the file at `base`, which belongs to `site`. None if it is not a web URL."""
     text = text.strip(_EDGES)
+    if "%" in text[:8] and has_encoded_scheme(text):  # other bytes would only be escaped again
+        text = _ASCII_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
     suspect = " " in text or "<" in text or DAMAGE in text or not text.isprintable()  # far quicker than the pattern
     if (suspect and _DAMAGED.search(text)) or (len(text) > 1024 and _HUGE_HOST.match(text)):
         return None
+    if suspect and len(lines := _LINE_BREAK.split(text)) > 1:
+        if any(" " in line for line in lines[1:]):  # prose, and no part of the URL
+            return None
+        text = "".join(lines)
     if not _WEB.match(text):
         if base is None:
             return None
@@ -113,7 +141,10 @@ def normalize(text: str, base: str | None = None, site: str | None = None) -> st
         url = ada_url.join_url(base, text) if base else ada_url.normalize_url(text)
     except ValueError:
         return None
-    return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
+    if not url.startswith(("http://", "https://")):
+        return None
+    page, _, fragment = url.partition("#")
+    return url if fragment.startswith(_ROUTES) else page
 
 
 def all_normal(texts: list[str], longest: int | None = None) -> list[str] | None:

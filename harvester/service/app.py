@@ -1,9 +1,9 @@
 """The ASGI application. Its routes are public: docs/monitoring.md and docs/api.md list them."""
 
 from http import HTTPStatus
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Header, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client.exposition import choose_encoder
@@ -11,16 +11,21 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from harvester import __version__
 from harvester.core.errors import HarvesterError
+from harvester.formats import urls
 from harvester.service import pages, refusals
 from harvester.service.api import routes
 from harvester.service.connection import LazyStore
 from harvester.service.gate import MOST_BYTES, Access, Gate
 from harvester.service.metrics import FleetCollector
+from harvester.web.identity import DIRECTORY_PATH
+
+if TYPE_CHECKING:
+    from harvester.web.signatures import Signer
 
 _probes = APIRouter(default_response_class=PlainTextResponse)
 
 
-def create_app(connection: LazyStore, access: Access) -> FastAPI:
+def create_app(connection: LazyStore, access: Access, signer: "Signer | None" = None) -> FastAPI:
     app = FastAPI(
         title="Harvester",
         version=__version__,
@@ -30,7 +35,7 @@ def create_app(connection: LazyStore, access: Access) -> FastAPI:
         redirect_slashes=False,  # a redirect would lose a proxy's path prefix
         exception_handlers=dict.fromkeys(refusals.HANDLED, refusals.handle),
     )
-    app.state.connection, app.state.access = connection, access
+    app.state.connection, app.state.access, app.state.signer = connection, access, signer
     app.include_router(_probes, include_in_schema=False)
     app.include_router(pages.router, include_in_schema=False)
     describes_token = Depends(HTTPBearer(auto_error=False))  # which the gate checks
@@ -53,6 +58,18 @@ def readiness(request: Request) -> Response:
     except HarvesterError as error:
         return PlainTextResponse(f"{error}\n", HTTPStatus.SERVICE_UNAVAILABLE)
     return PlainTextResponse("ok\n")
+
+
+@_probes.api_route(DIRECTORY_PATH, methods=["GET", "HEAD"])
+async def key_directory(request: Request, host: Annotated[str, Header()] = "") -> Response:
+    """It is signed for --signature-agent if that is given, since a proxy in front may have rewritten Host."""
+    signer: Signer | None = request.app.state.signer
+    if not signer:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "serve has no --signing-key")
+    address = urls.normalize(signer.agent or f"https://{host}")
+    if not address:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, "the Host header names no host")
+    return Response(signer.directory, headers=signer.directory_headers(urls.origin(address)))
 
 
 @_probes.api_route("/metrics", methods=["GET", "HEAD"])

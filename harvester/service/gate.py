@@ -12,10 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from harvester.core.settings import MIB
 from harvester.service.refusals import API, refusal
+from harvester.web.identity import DIRECTORY_PATH
 
 MOST_BYTES = MIB
 
-_OPEN_PATHS = ("/healthz", "/readyz", "/metrics", f"{API}/openapi.json")
+_OPEN_PATHS = ("/healthz", "/readyz", "/metrics", f"{API}/openapi.json", DIRECTORY_PATH)
 """These need no token, and name no site. Every other path needs it."""
 _BASIC_CHALLENGE = 'Basic realm="Harvester"'
 _HEADERS = {
@@ -44,7 +45,9 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await (self._refusal(Request(scope)) or self.app)(scope, receive, with_headers)

@@ -21,6 +21,7 @@ from harvester.formats import urls
 from harvester.web import tls
 from harvester.web.attempt import Attempt, Resumption, current
 from harvester.web.connection import POOL_CLASSES
+from harvester.web.routes import Route
 
 _MOST_ORIGINS = 1024
 _MOST_IDLE_CONNECTIONS = 8  # to one origin
@@ -72,7 +73,7 @@ class GuardedAdapter(HTTPAdapter):
     def request_url(self, *_: Any, **__: Any) -> str:
         attempt = current.get()
         # Only a proxy that forwards the request is told the whole URL. An https request goes through a tunnel.
-        return attempt.bare_url if attempt.route.proxy and attempt.url.startswith("http:") else attempt.target
+        return attempt.bare_url if attempt.route.http_proxy and attempt.url.startswith("http:") else attempt.target
 
     def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
         """Only `raw` is read. requests would also copy the headers and parse the cookies."""
@@ -88,7 +89,10 @@ class GuardedAdapter(HTTPAdapter):
         self, origin: str, proxy: str | None, trust: tls.Trust | None
     ) -> tuple[urllib3.HTTPConnectionPool, Resumption]:
         with self._making_pool:  # or every thread of a new worker would load the certificates
-            pool = self._manager(proxy, trust).connection_from_url(origin)
+            manager = self._manager(Route(proxy).http_proxy, trust)
+            pool = manager.connection_from_url(origin)
+            # It must not be given out again: through another SOCKS proxy, or none, the origin needs a pool of its own.
+            manager.clear()
         self._open_pools.add(pool)
         return pool, Resumption()
 

@@ -4,13 +4,17 @@ import ssl
 import time
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from harvester.core.model import Code
 from harvester.core.settings import Options
 from harvester.formats import urls
 from harvester.web.guard import Guard
 from harvester.web.routes import Route
 from harvester.web.watchdog import Deadline
+
+Fault = tuple[Code, str]
+"""A flaw of a response that was made up for, and its message."""
 
 
 @dataclass
@@ -33,11 +37,14 @@ class Attempt:
     resumption: Resumption | None = None
     is_sent: bool = False
     reuses_connection: bool = False
+    faults: list[Fault] = field(default_factory=list)
+    overruns: bool = False
+    """Whether more bytes followed the Content-Length of the response, and were left unread."""
 
     @property
     def target(self) -> str:
         """The path and the query."""
-        return "/" + self.url.split("/", 3)[3]
+        return "/" + urls.without_route(self.url).split("/", 3)[3]
 
     @property
     def bare_url(self) -> str:

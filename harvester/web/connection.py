@@ -10,7 +10,7 @@ import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from harvester.core.errors import HarvesterError
-from harvester.core.forks import delaying_forks
+from harvester.core.forks import delaying_forks, imported
 from harvester.web.answer import Answer
 from harvester.web.attempt import Attempt, current
 from harvester.web.routes import BlockedError, ConnectError, resolve
@@ -31,6 +31,8 @@ class _Connection(HTTPConnection):
             raise BlockedError(_PROBE)
         attempt, self._last_deadline = current.get(), None
         # The proxy is the operator's own choice, so the guard has no say in its address.
+        if socks := attempt.route.socks_proxy:
+            return imported("harvester.web.socks").connect(socks, attempt)  # type: ignore[no-any-return]
         *others, last = resolve(self.host) if self.proxy else attempt.route.addresses
         for address in others:
             with suppress(ConnectError):
@@ -55,7 +57,7 @@ class _Connection(HTTPConnection):
         if self.sock and self._last_deadline:
             attempt = current.get()
             self._last_deadline.socket = None  # the last user's deadline must not cut this request
-            if self.proxy or self._peer in attempt.route.addresses:
+            if attempt.route.proxy or self._peer in attempt.route.addresses:
                 attempt.reuses_connection = True
             else:  # the host has moved, or the socket was opened for a site that allows other addresses
                 self.close()
@@ -67,9 +69,11 @@ class _Connection(HTTPConnection):
         attempt = current.get()
         attempt.is_sent, self._last_deadline = True, attempt.deadline
         answer: Any = http.client.HTTPConnection.getresponse(self)
-        return urllib3.HTTPResponse(
-            answer, answer.fields, answer.status, original_response=answer, preload_content=False, decode_content=False
+        response = urllib3.HTTPResponse(
+            answer, None, answer.status, original_response=answer, preload_content=False, decode_content=False
         )
+        response.headers = answer.fields  # only now, or urllib3 would end the body at Content-Length
+        return response
 
 
 class _TLSConnection(_Connection, HTTPSConnection):

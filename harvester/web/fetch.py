@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import io
 import math
 import re
 import socket
@@ -9,6 +10,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -20,10 +22,12 @@ from harvester.core.model import Code
 from harvester.core.settings import Options
 from harvester.formats import urls
 from harvester.formats.notes import quoted
-from harvester.web.attempt import Attempt, current
+from harvester.formats.unpack import is_whole_gzip
+from harvester.web.attempt import Attempt, Fault, current
 from harvester.web.routes import BlockedError, ConnectError, proxy_for
 
 HAS_BODY = (200, 203, 204)
+REDIRECTS = (301, 302, 303, 307, 308)
 
 _IN_MEMORY = 256 * 1024
 _START = 64 * 1024
@@ -63,6 +67,9 @@ class Response:
     """Why the body is not whole, if the status is in `HAS_BODY`."""
     is_whole: bool = False
     began: float = field(default_factory=time.time)
+    faults: list[Fault] = field(default_factory=list)
+    overruns: bool = False
+    """Whether more bytes followed its Content-Length. They are not in `body`."""
 
     @property
     def charset(self) -> str | None:
@@ -75,14 +82,15 @@ class Response:
 
     def date(self, header: str) -> float | None:
         try:
-            return parsedate_to_datetime(self.headers.get(header, "").replace("-0000", "GMT")).timestamp()
+            moment = parsedate_to_datetime(self.headers.get(header, ""))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()  # RFC 9110, 5.6.7
         except (ValueError, OverflowError):
             return None
 
     @property
     def retry_after(self) -> float:
-        """The seconds that a 408, a 429 or a 5xx asks for (RFC 9110, 10.2.3)."""
-        if self.status not in (408, 429) and self.status < 500:
+        """The seconds that a 202, a redirect, a 408, a 429 or a 5xx asks for (RFC 9110, 10.2.3)."""
+        if self.status not in (202, *REDIRECTS, 408, 429) and self.status < 500:
             return 0
         if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text := self.headers.get("Retry-After", "").strip()):
             return float(text)
@@ -110,6 +118,7 @@ def fetch(send: Send, attempt: Attempt, most: int, *, whole_404: bool = False) -
         if raw.status < 200:
             raise FetchError(Code.CONNECTION_LOST, "the server sent interim answers (HTTP 1xx), and no final one")
         response = Response(attempt.url, raw.status, raw.headers, SpooledTemporaryFile(_IN_MEMORY), began=began)  # noqa: SIM115
+        response.faults = attempt.faults
         if raw.status in HAS_BODY:
             response.cut = _read(raw, response, most, attempt)
         elif whole_404 and raw.status == 404:
@@ -147,8 +156,23 @@ def _read(
     if deadline.struck:
         stalled = time.monotonic() - progress > options.timeout / 2  # else it is slow or endless, and will be again
         cut = FetchError(Code.TIMEOUT, _too_slow(options), transient=stalled)
-    response.digest, response.is_whole = digest.hexdigest()[:32], not cut
+    if cut and _only_length_was_wrong(response, cut, options):
+        message = f"the body is shorter than its Content-Length, but its gzip checksum holds at {size:,} bytes"
+        attempt.faults.append((Code.WRONG_LENGTH, message))
+        cut = None
+    response.digest, response.overruns = digest.hexdigest()[:32], attempt.overruns
+    response.is_whole = not cut
     return cut
+
+
+def _only_length_was_wrong(response: Response, cut: FetchError, options: Options) -> bool:
+    is_sized = "Content-Length" in response.headers and "Transfer-Encoding" not in response.headers
+    if cut.code is Code.TOO_LARGE or not is_sized:
+        return False
+    try:
+        return is_whole_gzip(response.body, options.max_bytes)
+    finally:
+        response.body.seek(0, io.SEEK_END)  # its position tells its size
 
 
 def _too_slow(options: Options) -> str:
@@ -157,7 +181,7 @@ def _too_slow(options: Options) -> str:
 
 def _translated(error: BaseException, attempt: Attempt) -> FetchError:
     host, deadline, options = urls.host(attempt.url), attempt.deadline, attempt.options
-    route = f"{host} through the proxy" if proxy_for(attempt.url) else host
+    route = f"{host} through the proxy" if proxy_for(attempt.url, options.proxy) else host
     causes = list(_causes(error))
     cause = causes[-1]
     reason = getattr(cause, "strerror", None) or quoted(str(cause))

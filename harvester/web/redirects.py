@@ -11,9 +11,9 @@ import ada_url
 
 from harvester.core.model import Code
 from harvester.formats.notes import quoted
-from harvester.web.fetch import FetchError, Response
+from harvester.web.attempt import Fault
+from harvester.web.fetch import REDIRECTS, FetchError, Response
 
-_REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_COOKIES = 50
 
 
@@ -26,10 +26,12 @@ class Trail:
     """Each Set-Cookie line so far, after the address that sent it."""
     dead_addresses: list[str] = field(default_factory=list)
     """The IP addresses that this hop could not connect to."""
+    faults: list[Fault] = field(default_factory=list)
+    """Those of the redirects so far."""
 
     def follow(self, response: Response, most: int) -> bool:
         """Move on to where the response leads. False if it is no redirect."""
-        if response.status not in _REDIRECTS or "Location" not in response.headers:
+        if response.status not in REDIRECTS or "Location" not in response.headers:
             return False
         if self.hops >= most:
             raise FetchError(Code.TOO_MANY_REDIRECTS, f"more than {most} redirects; raise --max-redirects")
@@ -43,6 +45,7 @@ class Trail:
             raise FetchError(Code.HTTP_ERROR, f"redirects to {quoted(location)}, which is not a web URL")
         self.cookies += ([self.url, line[:4096]] for line in response.headers.getlist("Set-Cookie"))
         del self.cookies[:-_MOST_COOKIES]
+        self.faults += response.faults
         self.url = target
         self.hops += 1
         self.dead_addresses.clear()

@@ -32,6 +32,14 @@ class Route(NamedTuple):
     error: BlockedError | ConnectError | None = None
     """Why there is no way. The request reports it."""
 
+    @property
+    def socks_proxy(self) -> str | None:
+        return self.proxy if self.proxy and self.proxy.lower().startswith("socks") else None
+
+    @property
+    def http_proxy(self) -> str | None:
+        return None if self.socks_proxy else self.proxy
+
 
 class _Lookup(NamedTuple):
     addresses: tuple[str, ...]
@@ -44,9 +52,9 @@ class Router:
     def __init__(self) -> None:
         self._lookups: dict[str, _Lookup] = {}
 
-    def route(self, url: str, guard: Guard) -> Route:
+    def route(self, url: str, guard: Guard, own_proxy: str = "") -> Route:
         host, port = urls.host(url), urls.port(url)
-        if proxy := proxy_for(url):
+        if proxy := proxy_for(url, own_proxy):
             return Route(proxy) if guard.allows_unresolved(host, port) else Route(error=BlockedError(host))
         try:
             found = self._addresses(host)
@@ -84,8 +92,10 @@ def resolve(host: str) -> list[str]:
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
-def proxy_for(url: str) -> str | None:
-    """The proxy that `http_proxy`, `https_proxy` and `no_proxy` choose."""
+def proxy_for(url: str, own: str = "") -> str | None:
+    """The site's `own` proxy, or else the one that `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy` choose."""
+    if own:
+        return own
     proxy = _variable(f"{url.partition(':')[0]}_proxy") or _variable("all_proxy")
     no_proxy = proxy and _variable("no_proxy")
     if no_proxy and imported("requests.utils").should_bypass_proxies(url, no_proxy=no_proxy):

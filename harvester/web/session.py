@@ -27,6 +27,8 @@ def adopt(session: requests.Session, options: Options) -> tuple[Send, Options]:
         raise InputError(f"session must be a requests.Session, not {type(session).__name__}")
     if options.insecure or options.ca_bundle:
         raise InputError("a session checks certificates in its own way; set its `verify`, not insecure or ca_bundle")
+    if options.proxy:
+        raise InputError("a session makes its own connections; set its `proxies`, not proxy")
     agent = session.headers.get("User-Agent")
     if (
         isinstance(agent, str)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from harvester.core.forks import imported
 from harvester.core.settings import Options
 from harvester.formats import urls
+from harvester.web import identity
 from harvester.web.attempt import Attempt
 from harvester.web.connection import check_guard
 from harvester.web.fetch import NoConnectionError, Response, Send, fetch
@@ -31,9 +32,9 @@ class Transport:
         # A forked child must not touch its parent's sockets, nor locks that the parent's threads may have held.
         self._by_process: dict[int, tuple[GuardedAdapter, Watchdog]] = {}
 
-    def route(self, url: str, guard: Guard) -> Route:
+    def route(self, url: str, guard: Guard, proxy: str = "") -> Route:
         """Where a request for `url` would go. This may take a DNS look-up."""
-        return Route() if self._send else self._router.route(url, guard)
+        return Route() if self._send else self._router.route(url, guard, proxy)
 
     def get(
         self,
@@ -54,8 +55,9 @@ class Transport:
         """
         adapter, watchdog = self._owned()
         with watchdog.watching(seconds) as deadline:
-            route = route or self.route(url, guard)
-            attempt = Attempt(url, _with_defaults(headers, options), None, options, guard, route, deadline)
+            route = route or self.route(url, guard, options.proxy)
+            headers = identity.signed(url, _with_defaults(headers, options))
+            attempt = Attempt(url, headers, None, options, guard, route, deadline)
             try:
                 return fetch(self._send or adapter.send_attempt, attempt, most, whole_404=whole_404)
             except NoConnectionError:

@@ -17,8 +17,8 @@ class LaterOptions(Options):
 
 def test_digests_change_only_on_purpose():
     """A new digest has every stored file read again."""
-    assert rules_digest(Options(), HOME) == "c971ce108d8b"
-    assert rules_digest(Options.of(**FILTERS, **LIMITS), HOME) == "2e75faa0119e"
+    assert rules_digest(Options(), HOME) == "6bd9795ede3f"
+    assert rules_digest(Options.of(**FILTERS, **LIMITS), HOME) == "6bc2c3610813"
 
 
 def test_new_option_counts_only_when_it_is_given_and_changes_what_is_read():

@@ -1,6 +1,6 @@
 import pytest
 
-from harvester.formats.page import bot_check, sitemap_links
+from harvester.formats.page import bot_check, links
 from tests.formats.files import SITE
 from tests.rig.web import BOT_CHECKS
 
@@ -35,5 +35,13 @@ def test_page_that_was_let_through_is_no_bot_check(head):
 def test_sitemap_links():
     html = """<!doctype html><base href="/en/"><!-- <link rel=sitemap href=old.xml> --><link rel=sitemaps href=no.xml>
         <LINK HREF='é.xml?a=1&amp;b=2' REL="alternate SiteMap"><link rel=sitemap><a rel=sitemap href=map.html>"""
-    assert sitemap_links(html, f"{SITE}/") == (f"{SITE}/en/", ["é.xml?a=1&b=2"])
-    assert sitemap_links("", f"{SITE}/") == (f"{SITE}/", [])
+    assert links(html, f"{SITE}/") == (f"{SITE}/en/", ["é.xml?a=1&b=2"], [])
+    assert links("", f"{SITE}/") == (f"{SITE}/", [], [])
+
+
+def test_feed_links():
+    html = """<link rel=alternate type="application/rss+xml" href=a><LINK TYPE="Application/Atom+XML; charset=utf-8"
+        REL="home alternate" HREF=b><a type="application/rss+xml" href=c>Feed</a><a href=/feed.xml>Not declared</a>
+        <link rel=alternate hreflang=de href=no><link rel=alternate type="text/xml+oembed" href=no>
+        <link rel=service.post type="application/atom+xml" href=no><!-- <link type="application/rss+xml" href=no> -->"""
+    assert links(html, f"{SITE}/").feeds == ["a", "b", "c"]

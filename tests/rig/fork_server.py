@@ -93,7 +93,7 @@ def exit_without_teardown(statuses):
 def main():
     statuses = []  # the command's, once it has one
     atexit.register(exit_without_teardown, statuses)  # first, so that it runs after all other exit handlers
-    commands = [f"harvester.cli.commands.{name}" for name in import_module("harvester.cli").COMMANDS]
+    commands = [f"harvester.cli.commands.{name.replace('-', '_')}" for name in import_module("harvester.cli").COMMANDS]
     for name in commands + IMPORTED_LATE:
         import_module(name)
     gc.freeze()  # or each command's collector would touch, and so copy, the server's memory

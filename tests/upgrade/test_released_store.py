@@ -221,9 +221,9 @@ def test_runs_under_way_end_exact_and_later_ones_announce_only_the_difference(fl
     }
     for site in (sites["first-run"], sites["second-run"]):
         assert site.asked[0] == "/robots.txt"
-        # This file had been read. But format 1 read files by other rules, so its validators are void.
+        # This file had been read. But both releases read files by other rules, so its validators are void.
         first, *later = (one.status for one in site.requests if one.url.endswith("/read.xml"))
-        assert first == (304 if released is LATEST else 200) and set(later) <= {304}
+        assert first == 200 and set(later) <= {304}
 
     starts = {"start": "/news/map.xml", "queued-finish": "/map.xml"}
     harvest = [

@@ -28,12 +28,13 @@ from harvester.cli.target import site_named, spare
 from harvester.cli.terminal import OutputFile, json_line, say
 from harvester.core.errors import InputError
 from harvester.core.masking import all_masked, masked
-from harvester.core.settings import Options
+from harvester.core.settings import Options, Signing
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site, parse_root
 from harvester.formats import parquet, urls
 from harvester.formats.notes import quoted
 from harvester.local.run import LocalRun
+from harvester.web import identity
 
 _SHOWN_OF_A_CODE = 20
 _ROWS_OF_A_TABLE = 1000
@@ -43,6 +44,7 @@ _NOWHERE = Site("https://file.invalid")  # for a file with no --base: no address
 
 def check(
     options: Options,
+    signing: Signing,
     target: Annotated[str, typer.Argument(metavar="ROOT|FILE", help="A site, a sitemap's address, a file, or -.")],
     base: Annotated[str | None, typer.Option(metavar="URL", help="The address at which FILE is served.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
@@ -69,6 +71,7 @@ def check(
     site, address = site_named(target), base and urls.normalize(base)
     if base and (site or not address):
         raise InputError("--base is for a file" if site else f"--base must be an http(s) address, not {quoted(base)}")
+    identity.assume(signing)
     spare("-o", output, target)
     spare("--findings", findings, target, output)
     with (

@@ -19,7 +19,7 @@ from harvester.cli.terminal import json_line, say
 from harvester.core.errors import InputError
 from harvester.core.masking import all_masked
 from harvester.core.model import State, Summary
-from harvester.core.settings import CHOICE_OF_PAGES, Location, Options, WorkerOptions, flag
+from harvester.core.settings import CHOICE_OF_PAGES, Location, Options, Signing, WorkerOptions, flag
 from harvester.crawl.one_off import one_off_plan
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site
@@ -29,6 +29,7 @@ from harvester.inputs import overrides
 from harvester.store.connect import Store
 from harvester.store.runs import brakes
 from harvester.store.sites import listing, registry
+from harvester.web import identity
 from workers.supervisor import Supervisor
 
 _PATIENCE_SECONDS = 60
@@ -40,6 +41,7 @@ def harvest(
     options: Options,
     location: Location,
     worker_options: WorkerOptions,
+    signing: Signing,
     roots: Roots = None,
     roots_file: RootsFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each site.")] = False,
@@ -61,6 +63,9 @@ def harvest(
     piped = str(output) == "-"
     if json and piped:
         raise InputError("--json and -o - would both write to standard output; give -o a file")
+    identity.assume(signing)
+    if not worker_options.workers and "signing_key" in given(context, ("COMMANDLINE",)):
+        raise InputError("with --workers 0 this command makes no request; give --signing-key to `harvester worker`")
     summaries = []
     with writing(output) if output else nullcontext() as writer, open_store(location) as store:
         site_list.resolve(partial(listing.resolve, store))

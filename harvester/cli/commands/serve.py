@@ -12,7 +12,7 @@ from harvester.cli.location import open_store
 from harvester.cli.options import opened
 from harvester.cli.terminal import log_to_stderr
 from harvester.core.errors import InputError, StoreDownError
-from harvester.core.settings import Location, check, option, repeatable
+from harvester.core.settings import Location, Signing, check, option, repeatable
 
 log = logging.getLogger("harvester")
 
@@ -44,6 +44,7 @@ class Callers:
 
 def serve(
     callers: Callers,
+    signing: Signing,
     location: Location,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")] = 8180,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
@@ -60,8 +61,10 @@ def serve(
     from harvester.service.app import create_app
     from harvester.service.connection import LazyStore
     from harvester.service.gate import Access
+    from harvester.web.identity import signer_of
 
     access = Access(callers.token(), callers.allow_network)
+    signer = signer_of(signing)
     log_to_stderr(as_json=True)
     logging.getLogger("uvicorn").handlers = log.handlers
     connection = LazyStore(lambda: open_store(location, json_logs=True))
@@ -70,7 +73,7 @@ def serve(
             connection.store()  # a wrong address or password shows now
         except StoreDownError as error:
             log.warning("%s", error)
-        app = create_app(connection, access)
+        app = create_app(connection, access, signer)
         config = uvicorn.Config(
             app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=5
         )

@@ -7,13 +7,15 @@ import typer
 
 from harvester.cli.location import open_store
 from harvester.core.errors import InputError
-from harvester.core.settings import Location, WorkerOptions
+from harvester.core.settings import Location, Signing, WorkerOptions
+from harvester.web import identity
 from workers.supervisor import Supervisor
 
 
 def worker(
     location: Location,
     worker_options: WorkerOptions,
+    signing: Signing,
     grace: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="How long jobs may go on after SIGTERM or Ctrl-C.")
     ] = 20,
@@ -27,6 +29,7 @@ def worker(
     """
     if not worker_options.workers:
         raise InputError("--workers must be at least 1 here")
+    identity.assume(signing)
     with (
         open_store(location, json_logs=True, standing=True) as store,
         Supervisor(store.url, worker_options.workers, worker_options.slots) as supervisor,

@@ -1,0 +1,67 @@
+"""HTTP's chunked coding (RFC 9112, 7.1), read so that no chunk's size is ever taken for content.
+
+http.client does not check what follows a chunk. If a size is too large, it hands on the next size line as data.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import IO
+
+_HELD = 64 * 1024
+"""The bytes at a chunk's end that are held back until the next size line has shown that the chunk ended there."""
+_LONGEST_LINE = 4096
+_SIZE = rb"([0-9a-fA-F]{1,15})[ \t]*+(?:;[^\r\n]*+)?"
+_SIZE_LINE = re.compile(rb"[ \t]*+%b\r?\n" % _SIZE)
+_MAY_BE_SIZE_LINE = re.compile(rb"\r\n[0-9a-fA-F]*+(?:[ \t]*+[;\r\n]|\Z)")
+# A blank line among the headers turns the later ones into the start of the body.
+_FIRST_SIZE_LINE = re.compile(rb"(?:(?:[!-9;-~]++:[^\r\n]*+\r?\n)*+\r?\n)?(%b\r\n)" % _SIZE)
+
+
+class BrokenChunkError(OSError):
+    """The chunks end early, or one has another size than it says."""
+
+
+def read(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Yield the content up to the last chunk, which leaves the trailers unread. No block is empty."""
+    held = bytearray()
+    try:
+        left = _next_size(stream)
+        while left:
+            block = stream.read1(min(left, 4 * _HELD))
+            if not block:
+                raise BrokenChunkError("the data ends inside a chunk")
+            held += block
+            left -= len(block)
+            if not left:
+                if stream.readline(2) not in (b"\r\n", b"\n"):
+                    raise BrokenChunkError("a chunk does not end where its size says")
+                left = _next_size(stream)
+                yield bytes(held)
+                held.clear()
+            elif len(held) > 2 * _HELD:
+                yield bytes(held[:-_HELD])
+                del held[:-_HELD]
+    except OSError:
+        certain = _MAY_BE_SIZE_LINE.split(held, maxsplit=1)[0]
+        if certain:
+            yield bytes(certain)
+        raise
+
+
+def _next_size(stream: io.BufferedIOBase) -> int:
+    line = _SIZE_LINE.fullmatch(stream.readline(_LONGEST_LINE))
+    if not line:
+        raise BrokenChunkError("a chunk's size is missing")
+    return int(line[1], 16)
+
+
+def start_in(body: IO[bytes]) -> int | None:
+    """Where the first chunk starts, if a body that should be plain content is still in chunks."""
+    body.seek(0)
+    first = _FIRST_SIZE_LINE.match(body.read(_LONGEST_LINE))
+    if not first or not (size := int(first[2], 16)):
+        return None
+    # A text file may start with a number too, but hardly with one that leads to another.
+    body.seek(min(first.end() + size, body.seek(0, io.SEEK_END)))
+    return first.start(1) if _MAY_BE_SIZE_LINE.match(body.read(_LONGEST_LINE)) else None
