@@ -1,49 +1,127 @@
 """How two lists of pages differ, by the comparison that a run makes."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import repeat
 
+from harvester.core.masking import masked
 from harvester.core.model import Op
-from harvester.formats.batch import Batch
+from harvester.formats import urls
+from harvester.formats.batch import Batch, Columns
 from harvester.snapshots import compare, cut
 from harvester.snapshots.stored import BatchFile, BatchRef
 
-COLUMNS = {"op": "string", "url": "string", "old_lastmod": "date", "new_lastmod": "date"}
+UNKNOWN = "unknown"
+"""The op of a page that one side may lack only because one of its sitemaps could not be read."""
 
-Difference = tuple[str, str, str | None, str | None]
+_COLUMNS = {"op": "string", "url": "string", "old_lastmod": "date", "new_lastmod": "date"}
+_STATUS_COLUMNS = {"old_status": "int16", "new_status": "int16"}
 
-
-def between(old: Iterable[Batch], new: Iterable[Batch], *, by_path: bool = False) -> Iterator[list[Difference]]:
-    """The added, the changed and then the removed, each in the order of its list. A list has one kind."""
-    with closing(BatchFile()) as file:
-        before, after = _kept(old, file, by_path), _kept(new, file, by_path)
-        found = compare.differences(before, after, file.load)
-        added, redated, removed = found.arrived, found.redated, found.unlisted
-        for ref in filter(added.__contains__, after):
-            batch = file.load(ref).select(added[ref])
-            yield list(zip(repeat(Op.ADDED.value), _addresses(batch), repeat(None), batch.lastmods))
-        for ref in filter(redated.__contains__, after):
-            batch = redated.batch(ref, file.load)
-            dates = batch.columns["previous_lastmod"]
-            yield list(zip(repeat(Op.CHANGED.value), _addresses(batch), dates, batch.lastmods))
-        for ref in filter(removed.__contains__, before):
-            batch = file.load(ref).select(removed[ref])
-            yield list(zip(repeat(Op.REMOVED.value), _addresses(batch), batch.lastmods, repeat(None)))
+Difference = tuple[str | int | None, ...]
 
 
-def _kept(batches: Iterable[Batch], file: BatchFile, by_path: bool) -> list[BatchRef]:
-    keyed = (_keyed(batch, by_path) for batch in batches if batch)
-    return compare.distinct(file.add("", batch.distinct()) for batch in cut.by_url(keyed))
+@dataclass
+class Side:
+    """One of the two lists. Its batches may have the columns `sitemap` and `status`."""
+
+    batches: Iterable[Batch]
+    failed: set[str] = field(default_factory=set)
+    """The sitemaps that could not be read when the list was made. Known once the batches have been read."""
 
 
-def _keyed(batch: Batch, by_path: bool) -> Batch:
-    """With what is compared in the column `url`."""
-    if not by_path:
-        return Batch({"url": batch.urls, "lastmod": batch.lastmods})
-    paths = [url[url.index("/", 8) :] for url in batch.urls]
-    return Batch({"url": paths, "lastmod": batch.lastmods, "address": batch.urls})
+class Comparison:
+    """Reads both sides into `file` at once.
+
+    `compare` looks at one column, `lastmod`. So a page's status rides in that column, after its date and a space.
+    """
+
+    def __init__(self, old: Side, new: Side, file: BatchFile, *, by_path: bool = False) -> None:
+        self._file = file
+        self._old, self._new = _Kept(old, file, by_path), _Kept(new, file, by_path)
+        self.columns = _COLUMNS | _STATUS_COLUMNS if self._old.has_statuses and self._new.has_statuses else _COLUMNS
+
+    def rows(self) -> Iterator[list[Difference]]:
+        """The pages that only the new side has, then the changed, then those that only the old side has."""
+        old, new, load = self._old, self._new, self._file.load
+        found = compare.differences(old.refs, new.refs, load)
+        for ref in filter(found.arrived.__contains__, new.refs):
+            batch = load(ref).select(found.arrived[ref])
+            yield self._rows(old.ops(batch, new, Op.ADDED), batch, repeat(None), batch.lastmods)
+        for ref in filter(found.redated.__contains__, new.refs):
+            batch = found.redated.batch(ref, load)
+            batch = batch.select(map(_is_change, batch.columns["previous_lastmod"], batch.lastmods))
+            if batch:
+                yield self._rows(repeat(Op.CHANGED.value), batch, batch.columns["previous_lastmod"], batch.lastmods)
+        for ref in filter(found.unlisted.__contains__, old.refs):
+            batch = load(ref).select(found.unlisted[ref])
+            yield self._rows(new.ops(batch, old, Op.REMOVED), batch, batch.lastmods, repeat(None))
+
+    def _rows(
+        self, ops: Iterable[str], batch: Batch, before: Iterable[str | None], after: Iterable[str | None]
+    ) -> list[Difference]:
+        addresses = batch.columns.get("address", batch.urls)
+        pages = zip(ops, addresses, map(_unpacked, before), map(_unpacked, after), strict=False)
+        return [(op, url, old[0], new[0], old[1], new[1])[: len(self.columns)] for op, url, old, new in pages]
 
 
-def _addresses(batch: Batch) -> list[str]:
-    return batch.columns.get("address", batch.urls)
+class _Kept:
+    """A side that has been read."""
+
+    def __init__(self, side: Side, file: BatchFile, by_path: bool) -> None:
+        self._by_path = by_path
+        self.has_statuses = False
+        self.sitemaps: set[str | None] = set()
+        """Those that its pages are listed in."""
+        keyed = map(self._keyed, filter(None, side.batches))
+        self.refs: list[BatchRef] = compare.distinct(file.add("", batch.distinct()) for batch in cut.by_url(keyed))
+        self.failed = set(map(self._name, side.failed))
+
+    def ops(self, lacking: Batch, other: "_Kept", op: Op) -> Iterable[str]:
+        """For each of the other's pages that this side lacks, `op`; or `UNKNOWN`, if an unread file may list it."""
+        if not self.failed:
+            return repeat(op.value)
+        # A failed file that the other side knows nothing of may be an index, and so hide any file that was not seen.
+        may_hide_files = bool(self.failed - other.sitemaps - other.failed)
+
+        def is_unknown(sitemap: str | None) -> bool:
+            return not sitemap or sitemap in self.failed or (may_hide_files and sitemap not in self.sitemaps)
+
+        sitemaps = lacking.columns.get("sitemap") or [None] * len(lacking)
+        return [UNKNOWN if is_unknown(sitemap) else op.value for sitemap in sitemaps]
+
+    def _keyed(self, batch: Batch) -> Batch:
+        """With what identifies a page in the column `url`, and what is compared in `lastmod`."""
+        columns: Columns = {"url": batch.urls, "lastmod": batch.lastmods}
+        if statuses := batch.columns.get("status"):
+            self.has_statuses = True
+            columns["lastmod"] = list(map(_packed, batch.lastmods, statuses))
+        if sitemaps := batch.columns.get("sitemap"):
+            names = {sitemap: sitemap and self._name(sitemap) for sitemap in set(sitemaps)}
+            self.sitemaps.update(names.values())
+            columns["sitemap"] = list(map(names.get, sitemaps))
+        if self._by_path:
+            columns |= {"url": list(map(_path, batch.urls)), "address": batch.urls}
+        return Batch(columns)
+
+    def _name(self, sitemap: str) -> str:
+        """As the other side would name the file. Tables hold sitemaps' addresses with their secrets masked."""
+        return _path(masked(sitemap)) if self._by_path and urls.is_absolute(sitemap) else masked(sitemap)
+
+
+def _path(url: str) -> str:
+    return url[url.find("/", 8) :]
+
+
+def _packed(lastmod: str | None, status: int | None) -> str | None:
+    return lastmod if status is None else f"{lastmod or ''} {status}"
+
+
+def _unpacked(packed: str | None) -> tuple[str | None, int | None]:
+    lastmod, _, status = (packed or "").partition(" ")
+    return lastmod or None, int(status) if status else None
+
+
+def _is_change(before: str, after: str | None) -> bool:
+    """A lastmod or a status has changed only if both sides give one."""
+    pairs = zip(_unpacked(before), _unpacked(after), strict=True)
+    return any(old != new and None not in (old, new) for old, new in pairs)

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO
 
+from harvester.audit.difference import Side
 from harvester.audit.folder import local_file
 from harvester.core.errors import InputError
 from harvester.core.model import Code
@@ -27,13 +28,16 @@ _FLAG_ADVICE = re.compile(r"; (raise )?--[a-z-]+[a-z ]*$")  # of other commands'
 _MARKUP = re.compile(r"\A\s*<|<\?xml\s|^\s*<(urlset|sitemapindex)\b", re.M)  # a server's warning may come first
 
 
-def pages(file: IO[bytes], path: Path, tell: Tell) -> Iterator[Batch]:
+def side(file: IO[bytes], path: Path, tell: Tell) -> Side:
     """What is left out is told. A file that is not whole is refused, since what it lacks would seem to be unlisted."""
 
     def plainly(remark: str) -> None:
         tell(_FLAG_ADVICE.sub("", remark))
 
-    return _of_sitemap(file, path, plainly, {}) if _is_markup(file) else _of_table(file, str(path), plainly)
+    if _is_markup(file):
+        return Side(_of_sitemap(file, path, plainly, {}))
+    failed: set[str] = set()
+    return Side(_of_table(file, str(path), plainly, failed), failed)
 
 
 def _is_markup(file: IO[bytes]) -> bool:
@@ -43,20 +47,23 @@ def _is_markup(file: IO[bytes]) -> bool:
     return False
 
 
-def _of_table(file: IO[bytes], name: str, tell: Tell) -> Iterator[Batch]:
+def _of_table(file: IO[bytes], name: str, tell: Tell, failed: set[str]) -> Iterator[Batch]:
     numbers, is_empty = count(1), True
 
     def warn(line: int, message: str) -> None:
         if next(numbers) <= _MOST_TOLD:
             tell(f"{name}, line {line}: {message}")
 
-    for batch in source.dated_urls(file, name, warn):
+    for batch in source.dated_urls(file, name, warn, failed):
         is_empty = False
         yield batch
     if (flaws := next(numbers) - 1) and is_empty:
         raise InputError(f"{name} has no URL that can be read; give a sitemap, a list, or a table with a column url")
     if is_empty:
         tell(f"{name} lists no URL")
+    if failed:
+        more = f" and {len(failed) - 1:,} more" * (len(failed) > 1)
+        tell(f"{name} was made while {min(failed)}{more} could not be read; pages that it may lack are unknown")
     if flaws > _MOST_TOLD:
         tell(f"{name}: {flaws - _MOST_TOLD:,} more values were left out")
 

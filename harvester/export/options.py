@@ -55,6 +55,9 @@ class ExportOptions:
     dated: bool = option(False, "Files", "Put the day on which a shard changed in its name.")
     prune: bool = option(False, "Files", "Delete this set's shards that are no longer listed.")
 
+    include: tuple[str, ...] = repeatable("Choosing", "Write only the pages that match.", "REGEX")
+    exclude: tuple[str, ...] = repeatable("Choosing", "Leave out the pages that match.", "REGEX")
+
     sitemap_url: str = option("", "Addresses", "Where the folder is served. Default: the host's root.", "URL|/PATH")
     base_url: tuple[str, ...] = repeatable("Addresses", "Write the pages under this host, not their own.", "URL")
 

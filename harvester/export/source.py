@@ -1,21 +1,25 @@
 """Reads the input of `export` and `diff`: a list of URLs, JSON Lines, or a table under a header."""
 
-import csv
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from dataclasses import dataclass, field
+from itertools import chain, compress, islice
 from typing import IO
 
 import orjson
 
 from harvester.core.errors import InputError
 from harvester.core.model import Row
+from harvester.crawl.scope import matches
+from harvester.export import liveness
 from harvester.export.checks import KEYS, EntryChecker, flawless
+from harvester.export.header import find_header, unquoted
 from harvester.formats import table, urls
 from harvester.formats.batch import MOST, Batch, Columns
-from harvester.formats.elements import columns_of
-from harvester.formats.fields import CHANGEFREQS, FIELDS
+from harvester.formats.date_column import DateColumn, is_like_a_date
+from harvester.formats.fields import CHANGEFREQS
 from harvester.formats.notes import quoted
 
 Warn = Callable[[int, str], None]
@@ -24,102 +28,226 @@ Warn = Callable[[int, str], None]
 Checked = tuple[int, Row] | tuple[Sequence[int], Batch]
 """A clean entry after its line's number, or a batch of them after theirs."""
 
+Lines = list[tuple[int, str]]
+"""Each after its number."""
+
 _ROWS_ABOVE_A_HEADER = 50
 _CHARACTERS_AT_ONCE = 64_000  # few, since one odd line sends all of them the slow way
-_HEADINGS = {name: (name,) for name in FIELDS} | {
-    "lastmod": ("lastmod", "lastmodified", "lastmodifieddate", "datemodified", "modified", "lastupdated", "updated"),
-    "changefreq": ("changefreq", "changefrequency", "frequency"),
-}
+_DATED = ("url", "lastmod")
 _AFTER_A_SPACE = re.compile(r"(?:https?:)?/\S*+[^\S\t]++\S", re.I)
 _VALUE = rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(?:[T ][\d:.Z+-]+)?|[01]\.\d\d?|{'|'.join(sorted(CHANGEFREQS))}"
 _WITH_VALUES = re.compile(rf"""[,;|]"?(?:{_VALUE})"?(?:[,;|]|$)|[,;|]{{2}}$|"[,;|]""", re.I)
+_OF_DATES = re.compile(r"dat[eua]|fecha|modif|changed|ändert", re.I)
+_CELLS_TRIED = 20
 
 
 class _BadRowError(Exception):
     """Says why a row is left out."""
 
 
+@dataclass
+class Selection:
+    """Which of its input's pages an export takes."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    left_out: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+
+    def takes(self, url: str) -> bool:
+        is_taken = (not self.include or matches(self.include, url)) and not matches(self.exclude, url)
+        self.left_out["by the filters"] += not is_taken
+        return is_taken
+
+    def mask(self, batch: Batch) -> list[bool]:
+        return list(map(self.takes, batch.urls)) if self.include or self.exclude else [True] * len(batch)
+
+
 def entries(
-    file: IO[bytes], name: str, base: str | None, warn: Warn, tell: Callable[[str], None] = lambda _: None
+    file: IO[bytes],
+    name: str,
+    base: str | None,
+    warn: Warn,
+    tell: Callable[[str], None] = lambda _: None,
+    selection: Selection | None = None,
 ) -> Iterator[Checked]:
-    """The rows' clean entries. Paths are resolved against `base`. `tell` takes a remark."""
-    rows, header = _body(file, name)
-    if header and header.ignored:
-        tell(f"ignored the columns {', '.join(map(quoted, header.ignored[:20]))}")
-    while some := _some(rows, _CHARACTERS_AT_ONCE):
-        if batch := _at_once(some, header):
-            yield [number for number, _ in some], batch
+    """The clean entries of the live pages. Paths are resolved against `base`. `tell` takes a remark."""
+    source, selection = _Source(file, name), selection or Selection()
+    if source.header and (unused := list(source.header.unused.values())):
+        tell(f"ignored the columns {', '.join(map(quoted, unused[:20]))}")
+
+    def read(line: str) -> Row | None:
+        raw = source.read(line)
+        if raw and (sitemap := _failed_sitemap(raw)):
+            raise _BadRowError(f"the pages of {quoted(sitemap)}, which could not be read when the table was made")
+        # A page that the filters drop must not be warned of for its values.
+        url = raw and isinstance(raw.get("url"), str) and urls.normalize(raw["url"], base)
+        return raw if not url or selection.takes(url) else None
+
+    for some in source.chunks(_CHARACTERS_AT_ONCE):
+        if not (some := source.live(some, selection.left_out)):
+            continue
+        if batch := _at_once(source.columns(some), KEYS):
+            mask = selection.mask(batch)
+            yield [number for number, _ in compress(some, mask)], batch.select(mask)
         else:
-            yield from _checked(some, header.read if header else _listed, base, warn)
+            yield from ((number, row) for number, row, _ in _checked(some, read, KEYS, base, warn))
 
 
 def one_by_one(checked: Checked) -> Iterable[tuple[int, Row]]:
     return zip(checked[0], checked[1].rows(), strict=True) if isinstance(checked[1], Batch) else [checked]
 
 
-def dated_urls(file: IO[bytes], name: str, warn: Warn) -> Iterator[Batch]:
-    """The URLs and lastmods of `entries`. Rows that are as Harvester writes them are read thousands at a time."""
-    rows, header = _body(file, name)
+def dated_urls(file: IO[bytes], name: str, warn: Warn, failed: set[str]) -> Iterator[Batch]:
+    """Every row's URL and lastmod, and any `sitemap` and `status`. The sitemaps that it gives as unread join `failed`.
+
+    Dates that cannot be used raise, since their pages would all seem unchanged.
+    """
+    source = _Source(file, name)
 
     def read(line: str) -> Row | None:
-        raw = header.read(line) if header else _listed(line)
-        return raw and {name: raw.get(name) for name in ("url", "lastmod")}
+        raw = source.read(line, refuse_ambiguous=True)
+        if raw and (sitemap := _failed_sitemap(raw)):
+            failed.add(sitemap)
+            return None
+        return raw
 
-    while some := _some(rows, table.LONGEST_LINE):
-        if not (batch := _at_once(some, header, ("url", "lastmod"))):
-            batch = Batch(columns_of(row for _, row in _checked(some, read, None, warn)))
+    for some in source.chunks(table.LONGEST_LINE):
+        source.refuse_unplaced_dates(some)
+        raw = source.columns(some)
+        if not (batch := _at_once(raw, _DATED)):
+            checked = list(_checked(some, read, _DATED, None, warn))
+            batch = Batch({key: [row.get(key) for _, row, _ in checked] for key in _DATED})
+            raw = {key: [given.get(key) for _, _, given in checked] for key in ("sitemap", "status")}
+        statuses = [
+            liveness.status_of(str(cell).strip()) if cell is not None else None for cell in raw.get("status", ())
+        ]
+        sitemaps = [cell.strip() if isinstance(cell, str) else None for cell in raw.get("sitemap", ())]
         if batch:
-            yield batch
+            yield batch.plus(status=statuses, sitemap=sitemaps)
 
 
-def _body(file: IO[bytes], name: str) -> tuple[Iterator[tuple[int, str]], "_Header | None"]:
-    """The lines below the header, if there is one."""
-    rows = table.rows(file, name)
-    top = []
-    for number, line in islice(rows, _ROWS_ABOVE_A_HEADER):
-        top.append((number, line))
-        cells = table.cells(line[:100_000])
-        if line.lstrip().startswith(("{", "<", "[{")) or urls.is_absolute(cells[0]) or cells[0].startswith("/"):
-            break
-        if table.page_column(cells) is not None:
-            return rows, _Header(line)
-    if top:
-        _check_start(urls.trim(top[0][1]), name)
-    return chain(top, rows), None
+class _Source:
+    """The rows of one file, below any title and header."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+        rows = table.rows(file, name)
+        top = list(islice(rows, _ROWS_ABOVE_A_HEADER))
+        self.header, self._skipped = find_header([line for _, line in top])
+        if top and not self.header:
+            _check_start(urls.trim(top[0][1]), name)
+        self._rows = chain(top[self._skipped :], rows)
+        self._dates = DateColumn(self._lastmod_cells)
+
+    def chunks(self, characters: int) -> Iterator[Lines]:
+        """A batch's worth of lines at a time, or fewer if they are long."""
+        some, size = [], 0
+        for row in self._rows:
+            some.append(row)
+            size += len(row[1])
+            if size > characters or len(some) == MOST:
+                yield some
+                some, size = [], 0
+        if some:
+            yield some
+
+    def columns(self, some: Lines) -> Columns:
+        """The lines' values, by their names. Empty if some line needs `read`."""
+        lines = [line for _, line in some]
+        if len(lines[-1]) > table.LONGEST_LINE:  # a chunk ends with such a line
+            return {}
+        if not self.header:
+            return _listed_columns(lines)
+        cells = self.header.columns(lines)
+        return {name: [cell or None for cell in cells[at]] for name, at in self.header.placed.items()} if cells else {}
+
+    def read(self, line: str, *, refuse_ambiguous: bool = False) -> Row | None:
+        """One line's values, by their names. None for an empty row, or for the header again."""
+        if not (header := self.header):
+            return _listed(line)
+        cells = header.split(line)
+        if cells == header.cells or not any(cells):
+            return None
+        if any(cells[len(header.cells) :]):
+            raise _BadRowError(f"more cells than the header has; quote a value that holds {header.delimiter!r}")
+        row = {name: _value(cells[at]) for name, at in header.placed.items() if at < len(cells) and cells[at]}
+        if isinstance(cell := row.get("lastmod"), str):
+            date = self._dates.rewritten(cell)
+            if date is None and refuse_ambiguous:
+                why = "no other date settles the order of day and month; write the dates as YYYY-MM-DD"
+                raise InputError(f"{self._name}: the lastmod {quoted(cell)} is ambiguous, and {why}")
+            row["lastmod"] = date or cell
+        return row
+
+    def live(self, some: Lines, left_out: Counter[str]) -> Lines:
+        """Without the rows whose own columns say that they are no live pages. Those are counted by their reasons."""
+        if not (self.header.kinds if self.header else some[0][1].lstrip().startswith("{")):
+            return some
+        reasons = [self._objection(line) for _, line in some]
+        left_out.update(filter(None, reasons))
+        return [row for row, reason in zip(some, reasons, strict=True) if not reason]
+
+    def refuse_unplaced_dates(self, some: Lines) -> None:
+        """Raise if there is no column of lastmods, and another column holds dates."""
+        if self.header and "lastmod" not in self.header.placed:
+            names = self.header.unused
+            rows = [self.header.split(line) for _, line in some] if names else []
+            advice = "name it lastmod if it holds the pages' own dates, or else delete it"
+        elif not self.header:
+            rows = [line.split("\t") for _, line in some if "\t" in line and not line.lstrip().startswith("{")]
+            names = {at: f"column {at + 1}" for at in range(1, max(map(len, rows), default=0))}
+            advice = "give the columns a header, such as url and lastmod"
+        else:
+            return
+        for at, name in names.items():
+            cells = list(islice((row[at].strip() for row in rows if at < len(row) and row[at].strip()), _CELLS_TRIED))
+            dated = sum(is_like_a_date(cell, serials=bool(_OF_DATES.search(name))) for cell in cells)
+            if dated > len(cells) / 2:
+                raise InputError(f"{self._name}: cannot tell what the dates under {quoted(name)} are; {advice}")
+
+    def _objection(self, line: str) -> str | None:
+        if not self.header:
+            return _objection_in_json(line) if '"status' in line else None
+        cells, column = self.header.split(line), self.header.placed["url"]
+        if column >= len(cells) or not cells[column] or any(cells[len(self.header.cells) :]):
+            return None  # `read` says what is wrong with it
+        return liveness.objection(cells[column], self.header.kinds, cells)
+
+    def _lastmod_cells(self) -> Iterator[str]:
+        """Reads the file again from its start, and then goes back to where the reading was."""
+        assert self.header
+        column, position = self.header.placed["lastmod"], self._file.tell()
+        for _, line in islice(table.rows(self._file, self._name), self._skipped, None):
+            yield from self.header.split(line)[column : column + 1]
+        self._file.seek(position)
+
+
+def _failed_sitemap(raw: Row) -> str | None:
+    """`check -o` gives each file that it could not read a row with no URL."""
+    return str(raw["sitemap"]) if not raw.get("url") and raw.get("sitemap") and raw.get("problem") else None
 
 
 def _checked(
-    rows: Iterable[tuple[int, str]], read: Callable[[str], Row | None], base: str | None, warn: Warn
-) -> Iterator[tuple[int, Row]]:
+    some: Lines, read: Callable[[str], Row | None], keys: Collection[str], base: str | None, warn: Warn
+) -> Iterator[tuple[int, Row, Row]]:
+    """Each good line's number, the clean values of its `keys`, and all its values as they were given."""
     number = 0
     checker = EntryChecker(base, lambda message: warn(number, message))
-    for number, line in rows:
+    for number, line in some:
         try:
             if len(line) > table.LONGEST_LINE:
                 raise _BadRowError(f"longer than {table.LONGEST_LINE:,} characters")
-            if (raw := read(line)) is not None and (row := checker.entry(raw)):
-                yield number, row
+            raw = read(line)
+            if raw is not None and (row := checker.entry({key: raw[key] for key in raw if key in keys})):
+                yield number, row, raw
         except _BadRowError as error:
             warn(number, f"left out: {error}")
 
 
-def _some(rows: Iterator[tuple[int, str]], characters: int) -> list[tuple[int, str]]:
-    """A batch's worth, or fewer if they are long."""
-    some, size = [], 0
-    for row in islice(rows, MOST):
-        some.append(row)
-        if (size := size + len(row[1])) > characters:
-            break
-    return some
-
-
-def _at_once(some: list[tuple[int, str]], header: "_Header | None", only: Container[str] = ()) -> Batch | None:
-    """The rows' entries, or `only` some of their fields, if each row has one and there is nothing to say of any."""
-    lines = [line for _, line in some]
-    if len(lines[-1]) > table.LONGEST_LINE:  # `_some` stops at such a line
-        return None
-    columns = header.columns(lines) if header else _listed_columns(lines)
-    return flawless({name: column for name, column in columns.items() if not only or name in only})
+def _at_once(raw: Columns, keys: Collection[str]) -> Batch | None:
+    """The clean values of the `keys`, if each row has an entry and there is nothing to say of any."""
+    return flawless({key: column for key, column in raw.items() if key in keys})
 
 
 def _listed_columns(lines: list[str]) -> Columns:
@@ -127,7 +255,8 @@ def _listed_columns(lines: list[str]) -> Columns:
     if lines[0].startswith("{"):
         with suppress(orjson.JSONDecodeError):
             if set(map(type, objects := list(map(orjson.loads, lines)))) == {dict}:
-                return {name: [one.get(name) for one in objects] for name in KEYS.intersection(set().union(*objects))}
+                keys = (KEYS | {"sitemap", "status"}).intersection(set().union(*objects))
+                return {key: [one.get(key) for one in objects] for key in keys}
     parted = any(map("".join(lines).__contains__, ",;|"))  # far quicker than the pattern
     return {} if parted and any(map(_WITH_VALUES.search, lines)) else {"url": lines}
 
@@ -145,41 +274,18 @@ def _listed(line: str) -> Row | None:
         raise _BadRowError("columns need a header, such as url,lastmod,priority; if it is all one URL, the header url")
     if _AFTER_A_SPACE.match(line):
         raise _BadRowError("more follows the URL after a space; give the columns a header, or put %20 in a URL")
-    return {"url": _unquoted(url)}
+    return {"url": unquoted(url)}
 
 
-def _unquoted(cell: str) -> str:
-    """A spreadsheet quotes a cell that holds a comma, even if there is no other."""
-    return cell[1:-1] if cell.startswith('"') and cell.endswith('"') else cell
-
-
-class _Header:
-    def __init__(self, line: str) -> None:
-        self._delimiter = table.delimiter_of(line)
-        self._cells = table.cells(line, self._delimiter)
-        headings = list(map(table.heading, self._cells))
-        self._columns = {"url": table.page_column(self._cells) or 0}
-        for name, spellings in _HEADINGS.items():
-            if found := [headings.index(spelling) for spelling in spellings if spelling in headings]:
-                self._columns[name] = found[0]
-        unused = (cell for at, cell in enumerate(self._cells) if at not in self._columns.values())
-        self.ignored = [cell for cell in unused if cell not in ("", "site", "sitemap")]
-
-    def columns(self, lines: list[str]) -> Columns:
-        """The rows' cells, untrimmed. Empty if some row needs `read`."""
-        with suppress(csv.Error):
-            rows = list(csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True))
-            if len(rows) == len(lines) and set(map(len, rows)) == {len(self._cells)}:
-                return {name: [row[at] or None for row in rows] for name, at in self._columns.items()}
-        return {}
-
-    def read(self, line: str) -> Row | None:
-        cells = table.cells(line, self._delimiter) if len(self._cells) > 1 else [_unquoted(urls.trim(line))]
-        if cells == self._cells or not any(cells):
-            return None
-        if any(cells[len(self._cells) :]):
-            raise _BadRowError(f"more cells than the header has; quote a value that holds {self._delimiter!r}")
-        return {name: _value(cells[at]) for name, at in self._columns.items() if at < len(cells) and cells[at]}
+def _objection_in_json(line: str) -> str | None:
+    """An object's keys are its columns."""
+    try:
+        row = _listed(line) or {}
+    except _BadRowError:
+        return None
+    kinds = {at: kind for at, key in enumerate(row) if (kind := liveness.kind_of(table.heading(key)))}
+    cells = ["" if value is None else str(value) for value in row.values()]
+    return liveness.objection(str(row.get("url")), kinds, cells)
 
 
 def _value(cell: str) -> object:

@@ -26,7 +26,11 @@ _NO_ROW = re.compile(  # a comment, Excel's hint, Markdown's fences and rules
 )
 _OPEN_CELL = re.compile(r'(?:^|[,;\t|]) *+"(?:[^"]|"")*+$')
 _QUERY = re.compile(r"https?://[^\s/,;|]++/[^\s?=]*+[?=]\S*[^,;]")
-_PAGE_HEADINGS = ("url", "loc", "pageurl", "address", "location", "permalink", "link", "page", "toppage", "path")
+PAGE_HEADINGS = (
+    *("url", "loc", "pageurl", "address", "adresse", "dirección", "indirizzo"),
+    *("location", "permalink", "link", "page", "toppage", "path"),
+)
+"""The likeliest first."""
 
 
 def rows(file: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
@@ -73,7 +77,7 @@ def page_column(row: list[str]) -> int | None:
     if any(urls.is_absolute(cell) or cell.startswith("/") for cell in row):
         return None
     headings = [heading(cell).replace("urls", "url").replace("pages", "page") for cell in row]
-    return next((headings.index(name) for name in _PAGE_HEADINGS if name in headings), None)
+    return next((headings.index(name) for name in PAGE_HEADINGS if name in headings), None)
 
 
 def is_table(lines: Iterable[str]) -> bool:

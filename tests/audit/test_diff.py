@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
@@ -10,11 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harvester.audit import difference, inputs
+from harvester.audit import inputs
+from harvester.audit.difference import Comparison, Side
 from harvester.core.errors import InputError
 from harvester.export import source
 from harvester.formats.batch import Batch
 from harvester.snapshots import compare, cut
+from harvester.snapshots.stored import BatchFile
 from tests.rig.fleet import harvester, rows
 from tests.rig.web import PAGE, index, urlset
 
@@ -45,6 +48,11 @@ def batches(listings):
     return [Batch({"url": [url for url, _ in one], "lastmod": [date for _, date in one]}) for one in some]
 
 
+def compared(old, new, **options):
+    with closing(BatchFile()) as file:
+        return [row for some in Comparison(old, new, file, **options).rows() for row in some]
+
+
 @given(LISTINGS, LISTINGS, LISTINGS, st.booleans(), st.sampled_from([2000, compare.MEMORY]))
 def test_a_diff_equals_a_comparison_of_sets(common, old, new, by_path, memory):
     old, new = common + old, common + new
@@ -54,14 +62,15 @@ def test_a_diff_equals_a_comparison_of_sets(common, old, new, by_path, memory):
     both = ((after[key][0], before[key][1], after[key][1]) for key in before.keys() & after.keys())
     expected += [("changed", url, was, now) for url, was, now in both if was and now and was != now]
     with patch.object(compare, "MEMORY", memory), patch.object(cut, "_LARGEST", 5):
-        found = [row for some in difference.between(batches(old), batches(new), by_path=by_path) for row in some]
+        found = compared(Side(batches(old)), Side(batches(new)), by_path=by_path)
     assert sorted(found, key=str) == sorted(expected, key=str)
 
 
 def read(body, path=Path("old")):
     told = []
     file = io.BytesIO(body.encode() if isinstance(body, str) else body)
-    return [row for b in inputs.pages(file, path, told.append) for row in zip(b.urls, b.lastmods, strict=True)], told
+    found = inputs.side(file, path, told.append).batches
+    return [row for batch in found for row in zip(batch.urls, batch.lastmods, strict=True)], told
 
 
 @pytest.mark.parametrize(
@@ -79,7 +88,9 @@ def test_every_form_of_a_list_gives_the_same_pages(body):
     assert read(body) == ([(A, JAN), (B, None)], [])
 
 
-CELLS = st.sampled_from([A, f'"{B}"', f" {A}", f"{SITE}/é", "", "url", "/a", JAN, "2026-02-30", "1/2/2026", '"', "a b"])
+CELLS = st.sampled_from(
+    [A, f'"{B}"', f" {A}", f"{SITE}/é", "", "url", "/a", JAN, "2026-02-30", "13/2/2026", '"', "a b"]
+)
 VALUES = st.sampled_from([A, B, JAN, "2026-01-01", "", None, 0, 7, [], {}, "x"])
 
 
@@ -90,16 +101,17 @@ VALUES = st.sampled_from([A, B, JAN, "2026-01-01", "", None, 0, 7, [], {}, "x"])
 )
 def test_the_quick_reading_of_a_table_equals_the_careful_one(lines):
     file, quick, careful = io.BytesIO("\n".join(lines).encode()), [], []
-    quick += [row for batch in source.dated_urls(file, "", lambda *told: quick.append(told)) for row in batch.rows()]
+    found = source.dated_urls(file, "", lambda *told: quick.append(told), set())
+    quick += [row for batch in found for row in batch.rows()]
     with patch.object(source, "_at_once", return_value=None):
         careful += [row for _, row in source.entries(file, "", None, lambda *warning: careful.append(warning))]
     assert quick == careful
 
 
 def test_what_is_left_out_is_told():
-    pages, told = read(f"url,lastmod\n{A},01/02/2026\n" + "/b,\n" * 11)
+    pages, told = read(f"url,lastmod\n{A},soon\n" + "/b,\n" * 11)
     assert pages == [(A, None)]
-    assert "line 2" in told[0] and "ambiguous" in told[0] and told[1].endswith("'/b' is not a web URL")
+    assert "line 2" in told[0] and "soon" in told[0] and told[1].endswith("'/b' is not a web URL")
     assert told[10:] == ["old: 2 more values were left out"]
     assert read("") == ([], ["old lists no URL"])
     assert read(urlset(A, "b/c"))[1] == ["old: bad-url (1): dropped what is not a web URL, such as 'b/c'"]
@@ -184,3 +196,53 @@ def test_bad_input_gets_one_line(args, cause, tmp_path):
     done = harvester("diff", *args, cwd=tmp_path, input="")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr and [path.read_text() for path in tmp_path.iterdir()] == [A]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (f"url,Date\n{A},2026-01-01\n", "dates under 'Date'"),
+        (f"Adresse;Stand\n{A};1.2.2026\n", "dates under 'Stand'"),
+        (f"url,Datum\n{A},46152\n", "dates under 'Datum'"),
+        ("url,When\n" + f"{A},\n" * 5000 + f"{A},1 May 2026\n", "dates under 'When'"),
+        (f"{A}\t2026-01-01\n", "give the columns a header"),
+        (f"url,lastmod\n{A},01/02/2026\n", "'01/02/2026' is ambiguous"),
+    ],
+    ids=range(6),
+)
+def test_dates_that_cannot_be_placed_are_refused(body, cause):
+    with pytest.raises(InputError, match=cause):
+        read(body)
+
+
+def test_other_dates_and_numbers_are_no_reason_to_refuse():
+    assert read(f"url,lastmod,Crawled\n{A},{JAN},{FEB}\n") == ([(A, JAN)], [])
+    assert read(f"url,Words,Year,Score,Title\n{A},46152,2026,1.5,May\n") == ([(A, None)], [])
+
+
+def audited(*lines):
+    """A table as `check -o` writes it."""
+    text = "\n".join(["url,sitemap,lastmod,status,final_url,problem", *lines]).replace("/", f"{SITE}/")
+    return inputs.side(io.BytesIO(text.encode()), Path("table"), lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("failed", "unknown"), [("/b.xml", ["b"]), ("/index.xml", ["b", "c"]), ("/always-broken.xml", [])]
+)
+def test_only_pages_that_a_failed_file_may_list_are_unknown(failed, unknown):
+    whole = ["/kept,/a.xml", "/a,/a.xml", "/b,/b.xml", "/c,/c.xml", ",/always-broken.xml,,,,refused: 503"]
+    partial = ["/kept,/a.xml", f",{failed},,,,refused: 503"]
+    for op, sides in (("removed", (whole, partial)), ("added", (partial, whole))):
+        found = {url[-1]: op for op, url, *_ in compared(*(audited(*lines) for lines in sides))}
+        assert found == dict.fromkeys("abc", op) | dict.fromkeys(unknown, "unknown")
+
+
+def test_against_a_plain_list_any_missing_page_is_unknown():
+    plain = Side(batches([(A, None)]))
+    assert compared(plain, audited("/kept,/a.xml", ",/b.xml,,,,timeout: x"))[-1] == ("unknown", A, None, None)
+
+
+def test_a_status_that_both_sides_give_is_compared():
+    old = audited("/a,,,200", f"/b,,{JAN},200", f"/c,,{JAN},200", "/d,,,200", f"/e,,{JAN},")
+    new = audited("/a,,,404", f"/b,,{FEB},200", "/c,,,200", "/d,,,", f"/e,,{JAN},200")
+    assert compared(old, new) == [("changed", A, None, None, 200, 404), ("changed", f"{SITE}/b", JAN, FEB, 200, 200)]

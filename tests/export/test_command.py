@@ -83,3 +83,11 @@ def test_the_manuals_examples(tmp_path):
     for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(examples), re.M):
         done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
         assert done.stdout + done.stderr == shown
+
+
+def test_rows_that_are_left_out_on_purpose_are_counted_and_are_no_problem(tmp_path):
+    statuses = {"a": 200, "b": 404, "c": 404, "d": 301, "tag": 200}
+    table = "Address,Status Code\n" + "".join(f"https://example.com/{page},{n}\n" for page, n in statuses.items())
+    done = harvester("export", "-o", tmp_path, "--format", "text", "--exclude", "/tag", input=table)
+    assert (done.returncode, (tmp_path / "sitemap-1.txt").read_text()) == (0, "https://example.com/a\n")
+    assert "left out 4 rows: 2 with status 404, 1 with status 301, 1 by the filters" in done.stderr

@@ -1,17 +1,18 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harvester.audit import difference, inputs
+from harvester.audit import inputs
+from harvester.audit.difference import UNKNOWN, Comparison, Side
 from harvester.cli.commands.urls import stored_site
 from harvester.cli.location import open_store
 from harvester.cli.options import opened
-from harvester.cli.output import FormatOption
+from harvester.cli.output import FormatOption, format_of
 from harvester.cli.rows import writing_rows
 from harvester.cli.target import site_named, spare
 from harvester.cli.terminal import say
@@ -19,6 +20,7 @@ from harvester.core.errors import InputError
 from harvester.core.model import Code, Op, State
 from harvester.core.settings import Location
 from harvester.formats.batch import Batch
+from harvester.snapshots.stored import BatchFile
 from harvester.store.connect import Store
 from harvester.store.sites import contents
 
@@ -35,7 +37,7 @@ def diff(
 ) -> int:
     """Print the URLs that were added, changed and removed, with both lastmods.
 
-    Fetches nothing. Exits with 1 if there are any.
+    A page is unknown if `check -o` could not read its sitemap. Fetches nothing. Exits with 1 if there are any.
 
     \b
     Examples:
@@ -46,28 +48,31 @@ def diff(
     if old == new == "-":
         raise InputError("only one of OLD and NEW can be standard input")
     spare("-o", output, old, new)
+    format = format or format_of(output or Path("-"))
     counts: Counter[str] = Counter()
     with ExitStack() as stack:
         sides = _sides([old, new], location, stack)
-        with writing_rows(output or Path("-"), difference.COLUMNS, format) as writer:
-            for rows in difference.between(*sides, by_path=by_path):
-                counts[rows[0][0]] += len(rows)
+        comparison = Comparison(sides[0], sides[1], stack.enter_context(closing(BatchFile())), by_path=by_path)
+        with writing_rows(output or Path("-"), comparison.columns, format) as writer:
+            for rows in comparison.rows():
+                counts.update(str(row[0]) for row in rows)
                 writer.write(rows)
     sys.stdout.flush()
-    say(", ".join(f"{counts[op]:,} {op}" for op in Op) + ".")
+    ops = [*Op, UNKNOWN] if counts[UNKNOWN] else Op
+    say(", ".join(f"{counts[op]:,} {op}" for op in ops) + ".")
     return int(bool(counts))
 
 
-def _sides(targets: list[str], location: Location, stack: ExitStack) -> list[Iterator[Batch]]:
+def _sides(targets: list[str], location: Location, stack: ExitStack) -> list[Side]:
     """Both are opened before either is read, so that a mistyped name is refused at once."""
     sides, store = [], None
     for target, site in zip(targets, list(map(site_named, targets)), strict=True):
         if site:
             store = store or stack.enter_context(open_store(location))
-            sides.append(_stored(store, stored_site(store, site)))
+            sides.append(Side(_stored(store, stored_site(store, site))))
         else:
             file = stack.enter_context(opened(Path(target)))
-            sides.append(inputs.pages(file, Path(target), lambda remark: say(f"harvester: {remark}")))
+            sides.append(inputs.side(file, Path(target), lambda remark: say(f"harvester: {remark}")))
     return sides
 
 
@@ -78,4 +83,4 @@ def _stored(store: Store, site: str) -> Iterator[Batch]:
             say(f"harvester: {site}'s last harvest ended {sweep.state}; files that it could not read are as they were")
         if waiting := sum(one.count for one in sweep.problems if one.code is Code.REMOVALS_WAITING):
             say(f"harvester: {site} still holds URLs that are no longer listed, as their removal waits: {waiting:,}")
-    return (batch for _, batch in contents.entries(store, site))
+    return (batch.plus(sitemap=[sitemap] * len(batch)) for sitemap, batch in contents.entries(store, site))

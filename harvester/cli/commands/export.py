@@ -3,7 +3,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache
 from os.path import exists, isdir
 from pathlib import Path
 from typing import Annotated
@@ -21,11 +21,11 @@ from harvester.export.database import open_database
 from harvester.export.options import ExportOptions
 from harvester.export.prepare import host_names, prepared
 from harvester.export.publish import publish
-from harvester.export.source import Checked, Warn, entries
+from harvester.export.source import Checked, Selection, Warn, entries
 from harvester.formats import urls
 from harvester.store.sites import contents
 
-_ReadSource = Callable[[Warn], Iterator[Checked]]
+_ReadSource = Callable[[Warn, Selection], Iterator[Checked]]
 
 _LIKE_A_FILE = re.compile(r"[./~].*|(?!https?://).*(/.+|\.(txt|jsonl?|ndjson|[ct]sv|parquet|gz))", re.I | re.S)
 _MOST_WARNINGS = 20
@@ -50,17 +50,24 @@ def export(
       cat urls.txt | harvester export -o public --name releases --format text --dated
     """
     name = "standard input" if source == "-" else source
-    warn = _Warnings(name)
+    warn, selection = _Warnings(name), Selection(options.include, options.exclude)
     if exists(output) and not isdir(output):
         raise InputError(f"-o names a folder, and {output} is not one")
     with ExitStack() as stack:
         with _reader(source, name, options, location) as read:
-            names = host_names(read(lambda *_: None)) if options.bases else set()
+            names = (
+                host_names(read(lambda *_: None, Selection(options.include, options.exclude)))
+                if options.bases
+                else set()
+            )
             if len(replaced := names.difference(map(urls.host, options.bases))) > 1:
                 say(f"harvester: --base-url takes {', '.join(sorted(replaced))} for names of one site")
-            db = stack.enter_context(open_database(prepared(read(warn), options, names, warn)))
+            db = stack.enter_context(open_database(prepared(read(warn, selection), options, names, warn)))
         if warn.count > _MOST_WARNINGS:
             say(f"harvester: {name}: {_counted(warn.count - _MOST_WARNINGS, 'more problem')}")
+        if left_out := +selection.left_out:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.most_common())
+            say(f"harvester: {name}: left out {_counted(left_out.total(), 'row')}: {reasons}")
         if not db.listed:
             raise InputError(f"{name} has no URL to export; nothing was written")
         counts = publish(db, output, options, datetime.now(UTC), lambda address: print(f"Sitemap: {address}"))
@@ -92,12 +99,19 @@ def _reader(source: str, name: str, options: ExportOptions, location: Location) 
     if source == "-" or (exists(source) and not isdir(source)) or _LIKE_A_FILE.fullmatch(source):
         with opened(Path(source)) as file:
             tell = cache(lambda remark: say(f"harvester: {name}: {remark}"))  # once, though the file may be read twice
-            yield partial(entries, file, name, next(iter(options.bases), None), tell=tell)
+            base = next(iter(options.bases), None)
+            yield lambda warn, selection: entries(file, name, base, warn, tell, selection)
         return
     root = parse_root(source)
     with open_store(location) as store:
         site = stored_site(store, root)
-        yield lambda _: (([0] * len(batch), batch.known()) for _, batch in contents.entries(store, site))
+
+        def stored(_: Warn, selection: Selection) -> Iterator[Checked]:
+            for _sitemap, batch in contents.entries(store, site):
+                chosen = batch.known().select(selection.mask(batch))
+                yield [0] * len(chosen), chosen
+
+        yield stored
 
 
 def _counted(count: int, noun: str) -> str:
