@@ -1,6 +1,7 @@
 """The status page, in Chromium."""
 
 import html
+import shlex
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,15 +9,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import sync_playwright
 
+from harvester.admin import operate
 from harvester.core.model import Code, utc
 from harvester.core.remedies import REMEDIES
+from harvester.crawl.roots import parse_root
 from harvester.service import pages
-from tests.rig.fleet import Fleet
+from harvester.store.sites import registry
+from tests.rig.fleet import Fleet, codes
 from tests.rig.servers import until
 from tests.rig.web import index, urlset
 from tests.service.programs import program, request, serve
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
+OVERFLOWS = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(box => box.id)"
 CONTRASTS = """elements => elements.map(element => {
   const pen = document.createElement("canvas").getContext("2d")
   const luminance = colour => {
@@ -312,11 +317,103 @@ def test_it_suits_a_phone_a_keyboard_and_weak_eyes(watched, web, page):
             page.goto(watched.served.url + path)
             contrasts = page.locator(".badge, .muted, a, .tabs span, button").evaluate_all(CONTRASTS)
             assert len(contrasts) > 20 and [one for one in contrasts if one[1] < 4.5] == []
-            overflows = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(box => box.id)"
-            assert page.locator("html, section").evaluate_all(overflows) == []
+            assert page.locator("html, section").evaluate_all(OVERFLOWS) == []
             assert min(cell.bounding_box()["width"] for cell in page.locator(".stacks td.text").all()) > 280
 
     page.keyboard.press("Tab")
     assert page.locator(":focus").inner_text() == "Skip to content" and page.locator(":focus").bounding_box()["y"] >= 0
     page.keyboard.press("Enter")
     assert page.evaluate("document.activeElement.tagName") == "MAIN"
+
+
+@pytest.fixture(params=[1280, 768, 360], ids=["desktop", "tablet", "phone"])
+def sized(page, request):
+    """At each width, the page that a test ends on must fit."""
+    page.set_viewport_size({"width": request.param, "height": 800})
+    yield page
+    assert page.locator("html, section").evaluate_all(OVERFLOWS) == []
+
+
+def _tabs(page, section):
+    return page.locator(f"#{section} .tabs a").all_inner_texts()
+
+
+def test_one_box_puts_the_nearest_spelling_first_and_the_tabs_count_and_keep_it(watched, web, sized):
+    name = f"shop{sized.viewport_size['width']}.test"
+    good = [web.site({"/sitemap.xml": urlset("/1")}, f"http://{start}{name}") for start in ("", "a")]
+    bad = web.site({"/robots.txt": 503}, f"http://eu.{name}")
+    watched.harvest_all([*good, bad])
+    for typed in (f"www.{name}", f"{name}.", name):
+        _look_up(sized, typed)
+        assert sized.get_by_role("searchbox").count() == 1
+        assert [row[0] for row in _rows(sized, "sites")] == [good[0].root, good[1].root, bad.root]
+    counts = ["all 3", "complete 2", "partial 0", "failed 1", "no-sitemap 0", "new 0"]
+    _follow(sized, "failed 1")
+    assert [row[0] for row in _rows(sized, "sites")] == [bad.root] and _tabs(sized, "sites") == counts
+    assert sized.get_by_role("searchbox").input_value() == name
+    _follow(sized, "all 3")
+    assert len(_rows(sized, "sites")) == 3
+    _look_up(sized, f"eu.{name}")  # no other site has that name
+    assert _rows(sized, "runs")
+    sized.goto(watched.served.url)
+    assert sized.get_by_role("searchbox").count() == 1
+
+
+def test_every_message_of_a_site_that_only_refuses_is_reached_by_keyboard(watched, web, sized):
+    site = web.site()
+    site.otherwise = 403
+    summary = watched.harvest(site, path=[f"/s{number}.xml" for number in range(8)])
+    _look_up(sized, site.root)
+    assert len(summary.problems) > 5 and sized.locator("#problems li:visible").count() == 5
+    sized.locator("#problems summary").focus()
+    sized.keyboard.press("Enter")
+    shown = [case.splitlines() for case in sized.locator("#problems li:visible").all_inner_texts()]
+    assert shown == [[problem.message, problem.sitemap] for problem in summary.problems]
+    assert sized.locator("[title]:not(time)").count() == 0
+
+
+def test_a_disallowed_sitemap_is_no_failure_and_its_remedy_works_as_shown(watched, web, sized):
+    site = web.site().shards(**{"private": urlset("/1"), "a-long-name-" * 6: urlset("/2")})
+    site.files["/robots.txt"] = "User-agent: *\nDisallow: /private"
+    watched.paced(site)
+    _look_up(sized, site.root)
+    assert _tabs(sized, "sitemaps") == ["all 3", "failed 0", "with problems 1"]
+    assert "complete" in sized.inner_text("h1") and sized.locator(".failed").count() == 0
+    assert "robots.txt" in sized.inner_text("#sitemaps") and sized.locator("[data-label='Next visit']").count() == 3
+
+    command = sized.locator(".remedy code").inner_text()
+    assert command == f"harvester add {site.root} --update --ignore-robots"
+    if sized.viewport_size["width"] == 1280:
+        assert watched.command(*shlex.split(command)[1:]).returncode == 0
+        assert registry.find(watched.store, site.root).plan.options.ignore_robots
+
+
+def test_a_file_that_lost_entries_is_not_said_to_have_lost_nothing(watched, web, page):
+    entries = "<url><loc>ROOT/a?b&c</loc></url><url><loc>ROOT/d<</url><url><loc>ROOT/e</loc></url>"
+    summary = watched.harvest(site := web.site({"/sitemap.xml": f"<urlset>{entries}</urlset>"}))
+    _look_up(page, site.root)
+    assert codes(summary) == ["entries-lost", "repaired"] and "Nothing" not in page.inner_text("#problems")
+
+
+def test_the_next_page_is_a_few_keys_away_and_a_label_narrows_the_list(watched, sized):
+    size = pages.SITES_PER_PAGE
+    roots = [f"https://many{number:02}.example" for number in range(size + 1)]
+    operate.add(watched.store, [(parse_root(root), {"label": {"customer": "a&b"}}) for root in roots])
+    _look_up(sized, roots[0])
+    _follow(sized, "customer=a&b")
+    assert _tabs(sized, "sites")[0] == f"all {size + 1}"
+    sized.goto(sized.url.partition("#")[0])
+    for _ in range(12):
+        sized.keyboard.press("Tab")
+    assert sized.locator(":focus").inner_text() == "Next page"
+    with sized.expect_navigation():
+        sized.keyboard.press("Enter")
+    assert [row[0] for row in _rows(sized, "sites")] == roots[size:]
+
+
+def test_a_page_number_out_of_range_gives_the_nearest_page_and_nonsense_a_plain_refusal(watched, web, page):
+    watched.harvest(site := web.site({"/sitemap.xml": urlset("/1")}))
+    for number in (0, -1):
+        assert page.goto(f"{watched.served.url}site?root={site.root}&page={number}").ok and _rows(page, "sitemaps")
+    assert page.goto(f"{watched.served.url}site?root={site.root}&page=x").status == 404
+    assert page.inner_text(".notice") == "There is no such page. Leave 'page' out of its address."
