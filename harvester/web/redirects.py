@@ -28,11 +28,16 @@ class Trail:
     """The IP addresses that this hop could not connect to."""
     faults: list[Fault] = field(default_factory=list)
     """Those of the redirects so far."""
+    passed: list[str] = field(default_factory=list)
+    """The addresses that have redirected it."""
 
     def follow(self, response: Response, most: int) -> bool:
         """Move on to where the response leads. False if it is no redirect."""
         if response.status not in REDIRECTS or "Location" not in response.headers:
             return False
+        # One return to an address may be only to set a cookie, so a loop is followed as far as any chain.
+        if self.hops >= most and self.url in self.passed:
+            raise FetchError(Code.TOO_MANY_REDIRECTS, f"redirects in a loop, which keeps coming to {quoted(self.url)}")
         if self.hops >= most:
             raise FetchError(Code.TOO_MANY_REDIRECTS, f"more than {most} redirects; raise --max-redirects")
         location = response.headers.getlist("Location")[0]
@@ -46,6 +51,7 @@ class Trail:
         self.cookies += ([self.url, line[:4096]] for line in response.headers.getlist("Set-Cookie"))
         del self.cookies[:-_MOST_COOKIES]
         self.faults += response.faults
+        self.passed.append(self.url)
         self.url = target
         self.hops += 1
         self.dead_addresses.clear()

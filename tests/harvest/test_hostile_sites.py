@@ -139,3 +139,11 @@ def test_robots_size_limit_keeps_whole_lines(fleet, web):
 def test_overlong_url_is_dropped(fleet, web):
     site = web.site({"/sitemap.xml": urlset("/a", "/" + "x" * 8192)})
     assert (codes(fleet.harvest(site)), fleet.pages(site)) == (["url-too-long"], ["/a"])
+
+
+def test_only_a_chain_of_redirects_is_told_to_raise_the_limit_and_not_a_loop(fleet, web):
+    loop = web.site({"/sitemap.xml": redirect("/a"), "/a": redirect("/sitemap.xml")})
+    chain = web.site({"/sitemap.xml": redirect("/0"), **{f"/{n}": redirect(f"/{n + 1}") for n in range(20)}})
+    ((of_loop,), (of_chain,)) = (fleet.harvest(f"{site.root}/sitemap.xml").problems for site in (loop, chain))
+    assert "in a loop" in of_loop.message and "--max-redirects" not in of_loop.message
+    assert "--max-redirects" in of_chain.message
