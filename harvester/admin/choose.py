@@ -11,6 +11,8 @@ from harvester.store.sites import listing
 Labels = Mapping[str, str] | Sequence[str]
 """By name, or as NAME=VALUE."""
 
+_MOST_NAMED = 5
+
 
 def sites(store: Store, named: Sequence[Site], label: Labels | None) -> list[str]:
     """Gives none only if neither is given, so that a mistyped label is never taken to mean the whole fleet."""
@@ -36,3 +38,9 @@ def labels(option: str, given: Labels) -> dict[str, str]:
             if wanted.setdefault(name, value) != value:
                 raise InputError(f"{option} gives {name} two values, and no site can have both")
     return wanted
+
+
+def in_brief(chosen: Sequence[str]) -> str:
+    """For a question or a report: the first few sites, and how many more there are."""
+    named, others = ", ".join(chosen[:_MOST_NAMED]), len(chosen) - _MOST_NAMED
+    return f"{named} and {others:,} more" if others > 0 else named or "no site"

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from harvester.admin import choose
 from harvester.cli.options import opened
 from harvester.cli.terminal import say
 from harvester.core.errors import InputError
 from harvester.crawl.roots import parse_root
 from harvester.inputs.sitelist import SiteList
 from harvester.store.connect import Store
-from harvester.store.sites import listing
 
 Roots = Annotated[
     list[str] | None,
@@ -20,6 +20,10 @@ Roots = Annotated[
 ]
 RootsFile = Annotated[
     Path | None, typer.Option("--roots", metavar="FILE", help="A list or table of roots; - for standard input.")
+]
+Label = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="NAME=VALUE", help="The sites that have this label. Repeat it to ask for several."),
 ]
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".txt", ".xml", ".gz")  # none of which ends a domain
@@ -44,5 +48,6 @@ def named_sites(roots: list[str] | None, path: Path | None, *, with_options: boo
     return named
 
 
-def stored_sites(store: Store, roots: list[str] | None) -> list[str]:
-    return [listing.stored(store, parse_root(root)) for root in roots or []]
+def stored_sites(store: Store, roots: list[str] | None, label: list[str] | None) -> list[str]:
+    """Gives none only if neither roots nor labels are given."""
+    return choose.sites(store, list(map(parse_root, roots or [])), choose.labels("--label", label) if label else None)

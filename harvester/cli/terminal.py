@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 import orjson
 
+from harvester.core.errors import InputError
 from harvester.core.masking import all_masked, masked
 
 _UNSAFE = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"  # C1 controls, line breaks, changes of direction
@@ -52,6 +53,15 @@ def json_line(value: object) -> bytes:
 
 def say(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
+
+
+def confirm(doubt: str) -> None:
+    """Raise unless the user, at a terminal, agrees to go ahead."""
+    if sys.stdin.closed or not sys.stdin.isatty():
+        raise InputError(f"{doubt}; nothing was changed. Give --yes to go ahead")
+    print(f"{printable(doubt)}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("nothing was changed")
 
 
 def log_to_stderr(*, as_json: bool) -> None:

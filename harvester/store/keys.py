@@ -42,6 +42,7 @@ GROUP = "harvester:group:{}"  # its place in the stream
 GROUP_LOCK = "harvester:group:{}:lock"
 GROUP_SENT = "harvester:group:{}:sent"  # the batches of one site that its replay has sent
 GROUP_REFUSED = "harvester:group:{}:refused"  # by URL, the events that its receiver refused
+GROUP_RESEND = "harvester:group:{}:resend"  # the sites that it is to be sent again, by when that was asked for
 WATCHER = "harvester:watcher:{}"  # a command that waits for runs
 WORKER = "rq:worker:{}"
 STATE = "harvester:state:{}"  # its sites

@@ -11,9 +11,11 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.rig.fleet import HARVESTER, environment, rows
+from tests.rig.servers import until
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
+TOKEN = "s3cret"
 
 
 def program(name):
@@ -62,3 +64,29 @@ def serve(fleet, *args, **options):
         if (message := rows(line)[0]["message"]).startswith("serving at "):
             return Served(message.split()[-1], process)
     raise AssertionError("serve did not start")
+
+
+class Api:
+    def __init__(self, fleet, *args):
+        self.fleet = fleet
+        self.url = serve(fleet, *args, env=fleet.env | {"HARVESTER_API_TOKEN": TOKEN}).url + "api/v1/"
+
+    def __call__(self, method, path, status=200, **options):
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+        answer = request(self.url + path, method, **{"headers": headers} | options)
+        assert answer.status == status, answer.data
+        if status >= 400:
+            assert answer.headers["Content-Type"] == "application/problem+json" and answer.json()["status"] == status
+            return answer.json()["detail"]
+        return answer.json() if answer.data else None
+
+    def all(self, path, **query):
+        page = self("GET", path, fields=query)
+        return page["items"] + (self.all(path, **query | {"cursor": page["next"]}) if page["next"] else [])
+
+    def swept(self, root, **options):
+        """The site's path, once it has been added and swept."""
+        path = f"sites/{self('POST', 'sites', 201, json={'root': root, 'retries': 0, **options})['id']}"
+        self("POST", f"{path}/runs", 202)
+        until(lambda: self("GET", path)["state"] != "new" and not self("GET", "status")["running"])
+        return path

@@ -12,35 +12,7 @@ from tests.rig.events import Events
 from tests.rig.fleet import Fleet, environment, kill, rows
 from tests.rig.servers import until
 from tests.rig.web import index, urlset
-from tests.service.programs import request, serve
-
-TOKEN = "s3cret"
-
-
-class Api:
-    def __init__(self, fleet, *args):
-        self.fleet = fleet
-        self.url = serve(fleet, *args, env=fleet.env | {"HARVESTER_API_TOKEN": TOKEN}).url + "api/v1/"
-
-    def __call__(self, method, path, status=200, **options):
-        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-        answer = request(self.url + path, method, **{"headers": headers} | options)
-        assert answer.status == status, answer.data
-        if status >= 400:
-            assert answer.headers["Content-Type"] == "application/problem+json" and answer.json()["status"] == status
-            return answer.json()["detail"]
-        return answer.json() if answer.data else None
-
-    def all(self, path, **query):
-        page = self("GET", path, fields=query)
-        return page["items"] + (self.all(path, **query | {"cursor": page["next"]}) if page["next"] else [])
-
-    def swept(self, root, **options):
-        """The site's path, once it has been added and swept."""
-        path = f"sites/{self('POST', 'sites', 201, json={'root': root, 'retries': 0, **options})['id']}"
-        self("POST", f"{path}/runs", 202)
-        until(lambda: self("GET", path)["state"] != "new" and not self("GET", "status")["running"])
-        return path
+from tests.service.programs import TOKEN, Api, request, serve
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -10,7 +9,7 @@ from harvester.cli.location import open_store
 from harvester.cli.naming import Roots, RootsFile, named_sites
 from harvester.cli.options import given
 from harvester.cli.site_options import Timing, Unset, typed
-from harvester.cli.terminal import printable, say
+from harvester.cli.terminal import confirm, printable, say
 from harvester.core.errors import InputError
 from harvester.core.settings import Location, Options, flag, option, repeatable
 from harvester.formats.notes import quoted
@@ -62,8 +61,8 @@ def add(
         named.resolve(partial(listing.resolve, store))
         wanted, how = named.with_options(own), {"update": update, "dry_run": dry_run}
         if sync:
-            confirm = (lambda _: None) if yes else _confirm
-            report = adding.sync(store, wanted, confirm, bad_lines=len(named.bad_lines), announce=announce, **how)
+            ask = (lambda _: None) if yes else (lambda doubt: confirm(f"--sync {doubt}"))
+            report = adding.sync(store, wanted, ask, bad_lines=len(named.bad_lines), announce=announce, **how)
         else:
             report = adding.add(store, wanted, **how)
         if not (dry_run or workers.count(store)):
@@ -105,11 +104,3 @@ def _tell(report: adding.AddReport, *, dry_run: bool, sync: bool) -> None:
         counts = f"{len(report.new):,} added, {len(report.changed):,} changed"
     counts += f", {len(report.removed):,} removed" * sync
     say(f"Nothing was done. There would be {counts}." if dry_run else f"Sites: {counts}.")
-
-
-def _confirm(doubt: str) -> None:
-    if sys.stdin.closed or not sys.stdin.isatty():
-        raise InputError(f"--sync {doubt}; nothing was changed. Give --yes to go ahead")
-    print(f"--sync {doubt}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise InputError("nothing was changed")

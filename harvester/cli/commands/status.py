@@ -1,13 +1,13 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import islice
 from typing import Annotated
 
 import typer
 
-from harvester.admin import describe
+from harvester.admin import choose, describe
 from harvester.cli.location import open_store
+from harvester.cli.naming import Label
 from harvester.cli.report import Report
 from harvester.cli.site_options import as_flags
 from harvester.cli.terminal import json_line
@@ -17,8 +17,7 @@ from harvester.core.model import Row
 from harvester.core.settings import Location
 from harvester.crawl.roots import parse_root
 from harvester.inputs import overrides
-from harvester.store.connect import Store
-from harvester.store.sites import listing, registry
+from harvester.store.sites import listing
 from harvester.store.status import overview
 
 
@@ -29,9 +28,7 @@ def status(
         str | None,
         typer.Option(metavar="STATE", help=f"List the sites in one state: {', '.join(listing.STATES)}; or all."),
     ] = None,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="List the sites that have this label. Repeatable.")
-    ] = None,
+    label: Label = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the fleet, or one site's sitemaps with their counts and problems.
@@ -44,25 +41,17 @@ def status(
     """
     if state and (root or state not in (*listing.STATES, "all")):
         raise InputError(f"--state takes one of {', '.join(listing.STATES)} or all, and no ROOT")
-    labels = overrides.labels("--label", label or [])
+    labels = choose.labels("--label", label or [])
     if labels and root:
         raise InputError("--label lists sites, and takes no ROOT")
     with open_store(location) as store:
         if state or labels:
-            rows = listing.rows(store, "" if state in (None, "all") else str(state))
-            return _list(_labelled(store, rows, labels) if labels else rows, json)
+            return _list(listing.rows(store, "" if state in (None, "all") else str(state), labels), json)
         row = describe.site(store, listing.stored(store, parse_root(root))) if root else asdict(overview(store))
     if json:
         sys.stdout.buffer.write(json_line(all_masked(row)))
     else:
         (_show_site if root else _show_fleet)(row, Report(sys.stdout))
-
-
-def _labelled(store: Store, rows: Iterator[listing.Listed], labels: dict[str, str | None]) -> Iterator[listing.Listed]:
-    while page := list(islice(rows, registry.AT_ONCE)):
-        for row, own in zip(page, registry.labels(store, [row.site for row in page]), strict=True):
-            if all(own.get(name) == value for name, value in labels.items()):
-                yield row
 
 
 def _list(rows: Iterator[listing.Listed], json: bool) -> None:

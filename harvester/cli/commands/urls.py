@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from harvester.cli.location import open_store
+from harvester.cli.naming import Label, stored_sites
 from harvester.cli.output import EntryWriter, OutputFormat, OutputPath, writing
 from harvester.cli.terminal import say
 from harvester.core.errors import InputError
@@ -34,6 +35,7 @@ def urls(
     printed: Printed,
     location: Location,
     root: Annotated[str | None, typer.Argument(metavar="ROOT", help="The site.", show_default=False)] = None,
+    label: Label = None,
     every: Annotated[bool, typer.Option("--all", help="Every stored site.")] = False,
     format: Annotated[
         OutputFormat | None, typer.Option(help="All but text give every field. Default: as -o ends, or text.")
@@ -47,14 +49,18 @@ def urls(
     Examples:
       harvester urls example.com | head
       harvester urls example.com --include /tag/ -o tags.csv
-      harvester urls --all --format jsonl
+      harvester urls --label customer=acme --format jsonl
       harvester urls example.com --since 7d -o pages.parquet
     """
-    if every == bool(root):
-        raise InputError("name one site, or give --all")
+    if [bool(root), bool(label), every].count(True) != 1:
+        raise InputError("name one site, or give --label or --all")
     wanted = Since.of("--since", since)
     with open_store(location) as store:
-        names = [stored_site(store, parse_root(root))] if root else listing.names(store)
+        names: Iterable[str]
+        if root:
+            names = [stored_site(store, parse_root(root))]
+        else:
+            names = listing.names(store) if every else stored_sites(store, None, label)
         with writing(output or Path("-"), format) as writer:
             write_sites(store, names, writer, lambda batch: printed.select(wanted.entries(batch)))
 

@@ -9,13 +9,14 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
-from harvester.admin import describe, operate
+from harvester.admin import choose, describe, operate
 from harvester.admin.lookup import lookup
 from harvester.admin.remove import remove_site
 from harvester.core.errors import InputError
 from harvester.core.masking import all_masked
 from harvester.core.model import Row, utc
 from harvester.crawl.roots import parse_root
+from harvester.formats.notes import quoted
 from harvester.inputs import overrides
 from harvester.service.api import shapes
 from harvester.service.api.shapes import Paged
@@ -23,6 +24,7 @@ from harvester.service.connection import Connected
 from harvester.service.refusals import API, PROBLEM_JSON, ProblemDetails
 from harvester.store import status
 from harvester.store.connect import Store
+from harvester.store.events.groups import Group
 from harvester.store.sites import contents, entry_pages, listing, registry, search
 
 _T = TypeVar("_T")
@@ -61,10 +63,27 @@ def _stored_site(store: Connected, id: str) -> str:
     raise HTTPException(HTTPStatus.NOT_FOUND, "no stored site has this id")
 
 
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A mistyped filter that was ignored would give everyone's sites."""
+    operations = (one for path in request.app.openapi()["paths"].values() for one in path.values())
+    operation = next(one for one in operations if one["operationId"] == request.scope["route"].name)
+    schemas = {one["name"]: one["schema"] for one in operation.get("parameters", []) if one["in"] == "query"}
+    for name in request.query_params:
+        if name not in schemas:
+            raise InputError(f"there is no parameter {quoted(name)}; this route takes {', '.join(schemas) or 'none'}")
+        if schemas[name].get("type") != "array" and len(request.query_params.getlist(name)) > 1:
+            raise InputError(f"{name} can be given only once")
+
+
 Stored = Annotated[str, Depends(_stored_site)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
-router = APIRouter(prefix=API, responses=_refusals(401, 413, 422, 503), generate_unique_id_function=lambda r: r.name)
+router = APIRouter(
+    prefix=API,
+    dependencies=[Depends(_refuse_unknown_parameters)],
+    responses=_refusals(401, 413, 422, 503),
+    generate_unique_id_function=lambda route: route.name,
+)
 _site = APIRouter(prefix="/sites/{id}", responses=_refusals(404))
 
 
@@ -75,12 +94,13 @@ def list_sites(
     state: Literal[("", "all", *listing.STATES)] = "",  # type: ignore[valid-type]
     problem: Annotated[str, Query(description="A code that the site's last sweep reported.")] = "",
     q: Annotated[str, Query(description="Part of a name.")] = "",
+    label: Annotated[tuple[str, ...], Query(description="NAME=VALUE. A site must have each that is given.")] = (),
     cursor: str = "",
     limit: Limit = 100,
 ) -> Row:
     """By name, without the scheme."""
     request.app.state.connection.index(store)
-    shelf = listing.shelf(store, "" if state == "all" else state, problem)
+    shelf = listing.shelf(store, "" if state == "all" else state, problem, choose.labels("label", label))
     page = search.Search(store, q).page(shelf, cursor and _opened(str, cursor), limit)
     return {
         "items": [{"id": _opaque(one.site), **one.row()} for one in page.sites],
@@ -143,6 +163,13 @@ def sweep_site(store: Connected, site: Stored) -> Row:
         operate.sweep_now(store, site)
     except InputError as error:
         raise HTTPException(HTTPStatus.CONFLICT, str(error)) from None
+    return _described(store, site)
+
+
+@_site.post("/resend", status_code=HTTPStatus.ACCEPTED, response_model=shapes.SiteAnswer, responses=_refusals(400, 403))
+def resend_site(store: Connected, site: Stored, body: shapes.Resend) -> Row:
+    """As `harvester resend`: the group gets the site's stored URLs again, after its unread events."""
+    Group(store, body.group).ask_to_resend([site])
     return _described(store, site)
 
 

@@ -51,6 +51,14 @@ class SiteChanges(_WithOptions):  # type: ignore[misc]
     paused: bool | None = None
 
 
+class Resend(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    group: str = Field(
+        description="A consumer group that `changes`, `feed` or `Client` has read.", examples=["indexer"]
+    )
+
+
 class _Answer(BaseModel):
     """A later release may add fields. Times are UTC, such as 2026-05-10T09:33:30Z."""
 

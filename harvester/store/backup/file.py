@@ -65,6 +65,7 @@ class SavedGroup(msgspec.Struct):
     state: dict[str, bytes]
     sent: list[bytes]
     refused: dict[str, bytes] = {}
+    resend: Flat = []
 
 
 class End(msgspec.Struct, tag=True):

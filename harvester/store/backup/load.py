@@ -167,6 +167,7 @@ def _load_groups(store: Store, groups: list[SavedGroup], replay: bool) -> None:
         _many(store.queue, "HSET", keys.GROUP.format(name), _flat(state))
         _many(store.queue, "SADD", keys.GROUP_SENT.format(name), group.sent)
         _many(store.queue, "HSET", keys.GROUP_REFUSED.format(name), _flat(group.refused))
+        _many(store.queue, "ZADD", keys.GROUP_RESEND.format(name), group.resend[::-1])
 
 
 def _order(entry_id: str) -> list[int]:

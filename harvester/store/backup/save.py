@@ -103,7 +103,8 @@ def _groups(store: Store) -> Iterator[SavedGroup]:
         group = name.decode(errors="replace")
         state, sent = call("HGETALL", keys.GROUP.format(group)), call("SMEMBERS", keys.GROUP_SENT.format(group))
         refused = call("HGETALL", keys.GROUP_REFUSED.format(group))
-        yield SavedGroup(name, place.decode(), _named(state), list(sent), _named(refused))
+        resend = call("ZRANGE", keys.GROUP_RESEND.format(group), 0, -1, "WITHSCORES")
+        yield SavedGroup(name, place.decode(), _named(state), list(sent), _named(refused), resend)
 
 
 def _named(fields: dict[bytes, Any]) -> dict[str, Any]:

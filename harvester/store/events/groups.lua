@@ -6,7 +6,7 @@
 --   replay, site  the name of the replay under way, and the site that it has come to
 --   refused_row   how many of its last events the receiver refused in a row
 -- @include places.lua
--- @fleet GROUP GROUP_LOCK GROUP_SENT GROUP_REFUSED
+-- @fleet GROUP GROUP_LOCK GROUP_SENT GROUP_REFUSED GROUP_RESEND
 local op, name, token = unpack(ARGV, 1, 3)
 local MOST_ENTRIES = 200
 
@@ -45,6 +45,14 @@ function unlocked.lock(lifetime)
   return 1
 end
 
+-- Gives 'noted'; or 'unknown' if there is no such group, or 'foreign' if it is another program's.
+function unlocked.ask_to_resend(asked_at, ...)
+  if call('EXISTS', GROUP) == 0 then return groups()[name] and 'foreign' or 'unknown' end
+  for _, site in ipairs({...}) do call('ZADD', GROUP_RESEND, asked_at, site) end
+  for_replicas()
+  return 'noted'
+end
+
 -- These are refused unless the token holds the lock --------------------------------------------------------------------
 
 function ops.renew(lifetime)
@@ -61,7 +69,7 @@ function ops.peek()
   if not group then return {'new'} end
   local position, replay_at, replay, selection = unpack(call('HMGET', GROUP, 'position', 'replay_at', 'replay', 'selection'))
   local unread = published() - (position or first_in_stream(unread_from(group)))
-  return {'known', unread + ((replay_at or replay) and 1 or 0), selection}
+  return {'known', unread + ((replay_at or replay) and 1 or 0) + call('EXISTS', GROUP_RESEND), selection}
 end
 
 -- Makes the group if it is new, and gives its standing. A new group stands before the first event that there ever
@@ -122,6 +130,13 @@ function ops.replayed(site, ...)
   call('SADD', GROUP_SENT, ...)
 end
 
+-- These sites have been sent again. One that was asked for anew meanwhile stays.
+function ops.resent(asked_at, ...)
+  for _, site in ipairs({...}) do
+    if tonumber(call('ZSCORE', GROUP_RESEND, site) or 0) == tonumber(asked_at) then call('ZREM', GROUP_RESEND, site) end
+  end
+end
+
 -- Takes the URLs of the JSON list `delivered` off the refused list, and puts on it a JSON object of events by URL.
 function ops.set_aside(in_a_row, delivered, refused)
   delete_fields(GROUP_REFUSED, cjson.decode(delivered))
@@ -132,7 +147,7 @@ end
 
 -- Gives whether there was such a group.
 function ops.delete()
-  call('UNLINK', GROUP, GROUP_SENT, GROUP_REFUSED)
+  call('UNLINK', GROUP, GROUP_SENT, GROUP_REFUSED, GROUP_RESEND)
   if not groups()[name] then return 0 end
   call('XGROUP', 'DESTROY', CHANGES, name)
   trim_missed()

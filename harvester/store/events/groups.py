@@ -25,6 +25,7 @@ log = logging.getLogger("harvester")
 
 _SCRIPT = Script(__file__)
 _LOCK_SECONDS = 5
+_SITES_AT_ONCE = 200
 _NAME = re.compile(r"[\w.-]{1,100}", re.ASCII)
 
 
@@ -53,6 +54,13 @@ class Replay(NamedTuple):
     name: str
     site: str = ""
     sent: frozenset[str] = frozenset()
+
+
+class Resend(NamedTuple):
+    """Some sites that the group is to be sent again."""
+
+    asked_at_ms: int
+    sites: list[str]
 
 
 class Standing(NamedTuple):
@@ -174,6 +182,29 @@ class Group:
     def replayed(self, site: str = "", digests: Sequence[str] = ()) -> None:
         """Note how far the replay has come; with no site, that it is over."""
         self._call("replayed", site, *digests)
+
+    def ask_to_resend(self, sites: Sequence[str]) -> None:
+        """This needs no lock, so the group's consumer can run meanwhile."""
+        asked_at_ms = int(self._store.clock() * 1000)
+        for start in range(0, len(sites) or 1, _SITES_AT_ONCE):
+            outcome = self._call("ask_to_resend", asked_at_ms, *sites[start : start + _SITES_AT_ONCE], replicated=True)
+            if outcome == b"unknown":
+                raise InputError(f"there is no group {self.name}; `harvester status` lists them")
+            if outcome == b"foreign":
+                raise InputError(f"another program reads group {self.name} from the stream, so it can be sent nothing")
+
+    def next_resend(self, unread: Sequence[EventBatch]) -> Resend | None:
+        """The oldest request, unless the `unread` batches begin before it. A stream's ids begin with the time."""
+        until = b"(" + unread[0].id.partition(b"-")[0] if unread else b"+inf"
+        key, page = keys.GROUP_RESEND.format(self.name), ("WITHSCORES", "LIMIT", 0, _SITES_AT_ONCE)
+        flat = self._store.queue.call("ZRANGEBYSCORE", key, "-inf", until, *page)
+        if not flat:
+            return None
+        sites = [site.decode() for site, asked_at in zip(flat[::2], flat[1::2], strict=True) if asked_at == flat[1]]
+        return Resend(int(float(flat[1])), sites)
+
+    def resent(self, done: Resend) -> None:
+        self._call("resent", done.asked_at_ms, *done.sites)
 
     def refused(self) -> Iterator[Row]:
         """The events on its refused list. One may come twice."""
