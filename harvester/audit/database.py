@@ -5,7 +5,7 @@ Files are read in any order, so everything is given out in the order of their na
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count, repeat
 
@@ -31,6 +31,10 @@ INSERT INTO repeats SELECT * FROM (
     CROSS JOIN listings ON listings.url = twice.url CROSS JOIN files ON files.id = file
 ) WHERE id != first
 """
+_LATEST_LASTMODS = """
+UPDATE listings SET lastmod = (SELECT max(lastmod) FROM listings AS same WHERE same.url = listings.url)
+WHERE id IN (SELECT first FROM repeats)
+"""
 _DUPLICATES = """
 INSERT INTO findings
 SELECT own.sitemap, ?, 'also listed' || CASE WHEN own.id = other.id THEN '' ELSE ' in ' || other.sitemap END
@@ -48,7 +52,7 @@ FROM (
     SELECT *, EXISTS (SELECT 1 FROM listings WHERE url = target) AS listed FROM links AS link
     WHERE NOT EXISTS (SELECT 1 FROM links WHERE pair = link.back)
 ) CROSS JOIN listings ON listings.id = listing JOIN files ON files.id = file
-WHERE listed OR at_home
+WHERE listed OR (at_home AND would_be_listed(target))
 """
 _ORDER = "sitemap, line, url, code, message"
 # A finding is about a page, whose URL is data, or about a child sitemap, whose address may hold a secret.
@@ -81,6 +85,8 @@ class AuditDatabase:
         self._files = self.listings = 0
         self.distinct = 0
         """Known once the listings have been compared."""
+        self.unread: dict[str, str] = {}
+        """The files whose pages may be missing, each with its problem."""
 
     def add_listings(self, batch: Batch) -> None:
         """They belong to the file that is added next."""
@@ -100,29 +106,58 @@ class AuditDatabase:
         self._sql.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", (self._files, *file, self.listings))
         self._files += 1
 
+    def note_unread(self, sitemap: str, code: str, message: str) -> None:
+        self.unread.setdefault(sitemap, f"{code}: {message}")
+
+    @property
+    def has_read_nothing(self) -> bool:
+        """A sitemap that is whole and empty is something."""
+        return not self.listings and (bool(self.unread) or not self._files)
+
+    def listed_after(self, listing: int) -> Iterator[tuple[str, int]]:
+        """The URLs and lines of the listings that were added after so many."""
+        return self._sql.execute("SELECT url, line FROM listings WHERE id > ?", [listing])
+
     def rename(self, sitemap: str, name: str) -> None:
         for table in ("files", "findings"):
             self._sql.execute(f"UPDATE {table} SET sitemap = ? WHERE sitemap = ?", [name, sitemap])
+        if sitemap in self.unread:
+            self.unread[name] = self.unread.pop(sitemap)
 
     def add(self, findings: Iterable[Finding]) -> None:
         self._sql.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", findings)
 
-    def compare(self) -> None:
-        """Find what takes all the listings to see: duplicates, and alternates that do not link back."""
+    def compare(self, is_chosen: Callable[[str], bool] = bool) -> None:
+        """Find what takes all the listings to see: duplicates, and alternates that do not link back.
+
+        An alternate is said to be in no sitemap only if every file was read, and it `is_chosen` by the filters.
+        """
+        self._sql.create_function("would_be_listed", 1, lambda url: not self.unread and is_chosen(url))
         self._sql.execute("CREATE INDEX listings_by_url ON listings (url)")
         self._sql.execute("CREATE INDEX links_by_pair ON links (pair)")
         self.distinct = self.listings - self._sql.execute(_REPEATS).rowcount
+        self._sql.execute(_LATEST_LASTMODS)
         self._sql.execute(_DUPLICATES, [AuditCode.DUPLICATE])
         self._sql.execute(_ONE_WAY, [AuditCode.NO_RETURN_LINK])
 
     def pages(self, sample: int | None, *, others: bool) -> Iterator[tuple[Listing, bool]]:
-        """Each URL's first listing, and whether it is in a random sample of that size. None takes all."""
+        """Each URL's first listing with its latest lastmod, and whether it is in a random sample. None takes all."""
         if sample:
             chosen = "SELECT id FROM listings WHERE id NOT IN (SELECT id FROM repeats) ORDER BY random() LIMIT ?"
             self._sql.execute(f"INSERT INTO sample {chosen}", [min(sample, self.distinct)])
         for file in self._sql.execute("SELECT sitemap, last - urls, last FROM files ORDER BY sitemap").fetchall():
             for *listing, in_sample in self._sql.execute(_PAGES, [*file, others or sample is None]):
                 yield Listing(*listing), sample is None or bool(in_sample)
+
+    def has_allowed_page(self, origin: str) -> bool:
+        disallowed = "SELECT url FROM findings WHERE code = ? AND url IS NOT NULL"
+        query = f"SELECT 1 FROM listings WHERE instr(url, ?) = 1 AND url NOT IN ({disallowed})"
+        return bool(self._sql.execute(query, [f"{origin}/", AuditCode.PAGE_DISALLOWED]).fetchone())
+
+    def drop(self, code: str, origin: str) -> int:
+        """Delete the findings of a code about an origin's pages and files, and count them."""
+        query = "DELETE FROM findings WHERE code = ? AND instr(coalesce(url, sitemap), ?) = 1"
+        return self._sql.execute(query, [code, f"{origin}/"]).rowcount
 
     def index_findings(self) -> None:
         self._sql.execute("CREATE INDEX findings_by_url ON findings (url)")

@@ -1,25 +1,17 @@
-"""What search engines ask of entries and of pages, beyond the protocol. Pure."""
+"""What a page tells search engines: not to index it, or to go elsewhere. Pure."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from lxml import etree
 
-from harvester.audit.findings import AuditCode
-from harvester.core.forks import imported
 from harvester.formats import urls
-from harvester.formats.batch import Columns
 from harvester.formats.elements import in_own_thread
-from harvester.formats.notes import quoted
 
-_HREFLANG = re.compile(r"([a-z]{2})(?:-([a-z]{4}))?(?:-([a-z]{2}))?")
-_NEWS = ("publication_name", "publication_language", "publication_date", "title")
-_VIDEO = ("thumbnail_loc", "title", "description")
 _ENGINES = ("robots", "googlebot", "bingbot")
 _RULES_WITH_VALUES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
 _CANONICAL_LINK = re.compile(r"""<([^<>]*+)>[^<,]*?;\s*rel\s*=\s*["']?canonical\b""", re.I)
+_REFRESH = re.compile(r"""\s*[\d.]++\s*+[;, ]\s*+(?:url\s*=\s*)?["']?([^"']++)""", re.I)
 
 
 class PageSignals(NamedTuple):
@@ -28,48 +20,17 @@ class PageSignals(NamedTuple):
     noindex: str = ""
     """Where the page says so."""
     canonicals: tuple[str, ...] = ()
+    refresh: str = ""
+    """The address that a meta refresh, or a Refresh header, leads to."""
 
 
-def entry_flaws(raw: Columns) -> Iterator[tuple[str, str]]:
-    """The flaws of some entries as they were written."""
-    for code in dict.fromkeys(code for links in raw.get("alternates", ()) if links for code in links):
-        if why := _why_invalid(code.lower()):
-            yield AuditCode.BAD_HREFLANG, f"the hreflang {quoted(code)} {why}"
-    for news in raw.get("news", ()):
-        if news is not None and (missing := [name for name in _NEWS if not news.get(name)]):
-            yield AuditCode.INCOMPLETE_NEWS, f"its news lacks {', '.join(missing)}"
-    for videos in filter(None, raw.get("videos", ())):
-        for number, video in enumerate(videos, 1):
-            missing = [name for name in _VIDEO if not video.get(name)]
-            missing += [] if video.get("content_loc") or video.get("player_loc") else ["content_loc or player_loc"]
-            if missing:
-                yield AuditCode.INCOMPLETE_VIDEO, f"its video{f' {number}' * (number > 1)} lacks {', '.join(missing)}"
-
-
-@lru_cache(maxsize=1024)
-def _why_invalid(code: str) -> str:
-    """A language of ISO 639-1, then perhaps a script of ISO 15924 and a region of ISO 3166-1."""
-    if code == "x-default":
-        return ""
-    if not (parts := _HREFLANG.fullmatch(code)):
-        return "has _ where - belongs" if "_" in code else "is not written like de, de-AT or zh-Hant"
-    iso, (language, script, region) = imported("pycountry"), parts.groups()
-    if not iso.languages.get(alpha_2=language):
-        return f"starts with {language}, which is no language's code"
-    if script and not iso.scripts.get(alpha_4=script):
-        return f"has {script}, which is no script's code"
-    if region and not iso.countries.get(alpha_2=region):
-        return f"has {region.upper()}, which is no country's code" + "; the United Kingdom's is GB" * (region == "uk")
-    return ""
-
-
-def page_signals(address: str, html: str, robots_tags: list[str], link_header: str) -> PageSignals:
-    """From a page's start, its X-Robots-Tag headers and its Link header."""
-    noindex, canonicals = in_own_thread(lambda: _of_markup(address, html)) if html else PageSignals()
+def page_signals(address: str, html: str, robots_tags: list[str], link_header: str, refresh: str = "") -> PageSignals:
+    """From a page's start, and its X-Robots-Tag, Link and Refresh headers."""
+    noindex, canonicals, meta_refresh = in_own_thread(lambda: _of_markup(address, html)) if html else PageSignals()
     if any(map(_header_forbids, robots_tags)):
         noindex = "its X-Robots-Tag header"
-    linked = (urls.normalize(href, address) for href in _CANONICAL_LINK.findall(link_header))
-    return PageSignals(noindex, (*canonicals, *filter(None, linked)))
+    linked = (_resolved(href, address) for href in _CANONICAL_LINK.findall(link_header))
+    return PageSignals(noindex, (*canonicals, *filter(None, linked)), _refreshed(refresh, address) or meta_refresh)
 
 
 def _of_markup(address: str, html: str) -> PageSignals:
@@ -80,10 +41,23 @@ def _of_markup(address: str, html: str) -> PageSignals:
     noindex = next((f'its <meta name="{name}">' for name, rules in metas if name in _ENGINES and _forbids(rules)), "")
     base = urls.normalize(next(filter(None, (one.get("href") for one in root.iter("base"))), ""), address) or address
     links = (one for one in root.iterfind("head//link") if "canonical" in one.get("rel", "").lower().split())
-    hrefs = (href.strip() for one in links if (href := one.get("href")))
-    # A browser takes a bare word for a file's name, which in a sitemap it is not.
-    hrefs = (f"./{href}" if re.fullmatch(r"[\w%-]+", href) else href for href in hrefs)
-    return PageSignals(noindex, tuple(filter(None, (urls.normalize(href, base) for href in hrefs))))
+    canonicals = (_resolved(one.get("href", ""), base) for one in links)
+    # Search engines run scripts, and so pass over <noscript>.
+    shown = (one for one in root.iter("meta") if next(one.iterancestors("noscript"), None) is None)
+    refreshes = (one.get("content", "") for one in shown if one.get("http-equiv", "").strip().lower() == "refresh")
+    return PageSignals(noindex, tuple(filter(None, canonicals)), _refreshed(next(refreshes, ""), base))
+
+
+def _resolved(href: str, base: str) -> str:
+    """A browser takes a bare word for a file's name, which in a sitemap it is not."""
+    href = href.strip()
+    return urls.normalize(f"./{href}" if re.fullmatch(r"[\w%-]+", href) else href, base) or ""
+
+
+def _refreshed(content: str, base: str) -> str:
+    """A refresh that names no address only reloads the page."""
+    found = _REFRESH.match(content)
+    return _resolved(found[1], base) if found else ""
 
 
 def _header_forbids(header: str) -> bool:

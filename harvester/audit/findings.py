@@ -20,6 +20,10 @@ class AuditCode(StrEnum):
     PAGE_NOINDEX = "page-noindex"
     INCOMPLETE_NEWS = "incomplete-news"
     INCOMPLETE_VIDEO = "incomplete-video"
+    BAD_NEWS = "bad-news"
+    BAD_VIDEO = "bad-video"
+    TOO_MANY_NEWS = "too-many-news"
+    TOO_MANY_IMAGES = "too-many-images"
 
     CANONICAL_ELSEWHERE = "canonical-elsewhere"
     FUTURE_LASTMOD = "future-lastmod"
@@ -27,9 +31,15 @@ class AuditCode(StrEnum):
     DUPLICATE = "duplicate"
     OUTSIDE_DIRECTORY = "outside-directory"
     NO_RETURN_LINK = "no-return-link"
+    NO_SELF_LINK = "no-self-link"
+    STALE_NEWS = "stale-news"
+    LASTMOD_ALL_EQUAL = "lastmod-all-equal"
     EMPTY = "empty"
     NOT_CHECKED = "not-checked"
 
+
+RowFlaw = tuple[int, AuditCode, str]
+"""The row of a batch, and what is wrong with it."""
 
 _WARNINGS = frozenset(
     {
@@ -39,6 +49,9 @@ _WARNINGS = frozenset(
         AuditCode.DUPLICATE,
         AuditCode.OUTSIDE_DIRECTORY,
         AuditCode.NO_RETURN_LINK,
+        AuditCode.NO_SELF_LINK,
+        AuditCode.STALE_NEWS,
+        AuditCode.LASTMOD_ALL_EQUAL,
         AuditCode.EMPTY,
         AuditCode.NOT_CHECKED,
         Code.LASTMOD_IS_NOW,

@@ -1,6 +1,7 @@
 """Audits a local file, and those of an index's children that lie beside it. Nothing is fetched."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +10,10 @@ from urllib.parse import unquote
 
 from harvester.audit import placement
 from harvester.audit.database import AuditDatabase
-from harvester.audit.findings import AuditCode, Finding
+from harvester.audit.file import record_file
+from harvester.audit.findings import AuditCode, Finding, RowFlaw
 from harvester.audit.lines import NumberedDocument
-from harvester.audit.site import nested, record_file
+from harvester.audit.site import nested
 from harvester.core.settings import Options, Scope
 from harvester.crawl import scope
 from harvester.formats import urls
@@ -40,6 +42,7 @@ class FolderAudit:
                     )
                     message = f"{why}; check the site's address to follow it"
                     self._db.add([Finding(_name(parent), AuditCode.NOT_CHECKED, message, line or None, url)])
+                    self._db.note_unread(url, AuditCode.NOT_CHECKED, why)
                 elif child.resolve() in read_as:
                     if any(child.resolve() == index.resolve() for index, _ in indexes):
                         self._db.add([nested(url, _name(parent), line or None)])
@@ -52,21 +55,28 @@ class FolderAudit:
                         indexes.append((child, document.found.child_lines))
 
     def _read(self, body: IO[bytes], path: Path, address: str | None) -> NumberedDocument | None:
-        folders = [urls.folder(address)] if address else []
+        before, judges_places = self._db.listings, self._options.scope is not Scope.ANY
+        origins: Counter[str] = Counter()
 
-        def judge(pages: list[str]) -> Iterator[placement.Misplaced]:
-            if not folders:  # wherever the file is served, its pages must share a host
-                folders.append(f"{urls.origin(pages[0])}/")
-            if self._options.scope is not Scope.ANY:
-                yield from placement.outside(pages, tuple(folders))
+        def judge(pages: list[str]) -> Iterator[RowFlaw]:
+            if judges_places and address:
+                yield from placement.outside(pages, (urls.folder(address),))
+            elif judges_places:
+                origins.update(map(urls.origin, pages))
 
         try:
             document = NumberedDocument(body, self._options, Notes(), address=address)
             chosen = filter(None, (self._filters.select(batch, Notes()) for batch in document))
-            record_file(self._db, _name(path), document, chosen, judge, self._tick)
+            record_file(self._db, _name(path), document, chosen, self._options, judge, self._tick)
         except UnreadableError as error:
             self._db.add([Finding(_name(path), error.code, str(error))])
+            self._db.note_unread(_name(path), error.code, str(error))
             return None
+        if len(origins) > 1:  # wherever the file is served, its pages must share a host: that which most of them have
+            root = f"{origins.most_common(1)[0][0]}/"
+            for url, line in self._db.listed_after(before):
+                flaws = placement.outside([url], (root,))
+                self._db.add(Finding(_name(path), code, message, line or None, url) for _, code, message in flaws)
         return document
 
 

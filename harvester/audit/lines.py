@@ -32,7 +32,7 @@ class NumberedNotes(Notes):
         self.flaws = Spool()
         self.codes: set[str] = set()
         self.child_lines: dict[str, int] = {}
-        self.listed = 0
+        self.listed = self.news = 0
 
     def add(self, code: Code, message: str, count: int = 1) -> None:
         self.flaw(code, message, count=count)
@@ -143,6 +143,7 @@ class _NumberingReader(Reader):
     def cleaned(self, raw: Columns, cleaner: Cleaner) -> tuple[Batch, list[Child]]:
         kind, found = self._reader.kind, self._found
         found.listed += len(raw["url"])
+        found.news += sum(map(bool, raw.get("news", ())))
         self._name(replace(cleaner, notes=Notes()).url)
         if kind != "index" and "child" not in raw:
             batch, children = self._reader.cleaned(raw, replace(cleaner, notes=(notes := Notes())))

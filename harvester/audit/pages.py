@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import unquote
 
-from harvester.audit import engines
+from harvester.audit import engines, placement
 from harvester.audit.findings import AuditCode, Finding, Listing
 from harvester.core.model import Code
 from harvester.crawl import answers, retry, robots
 from harvester.crawl.download import download, retry_later
 from harvester.crawl.driver import Step
 from harvester.crawl.records import Task
+from harvester.formats import urls
 from harvester.formats.hosts import HostMap
 from harvester.formats.notes import Notes
 from harvester.local.run import LocalRun
@@ -35,7 +36,9 @@ class CheckedPage:
     final_status: int | None = None
     error: FetchError | None = None
     signals: engines.PageSignals = engines.PageSignals()
-    """With only the canonicals that point elsewhere."""
+    """With only the addresses that are not the page's own."""
+    disallowed: str = ""
+    """Why robots.txt keeps out the crawler that it is judged for."""
     has_ended: bool = False
 
     @property
@@ -44,16 +47,25 @@ class CheckedPage:
         return [Finding(sitemap, *flaw, line, url, 1, self.status, self.final_url) for flaw in self._flaws()]
 
     def _flaws(self) -> Iterator[tuple[AuditCode, str]]:
+        if self.disallowed:
+            yield AuditCode.PAGE_DISALLOWED, self.disallowed
+        was_kept_out = self.error is not None and self.error.code is Code.DISALLOWED
         if self.status not in (None, 200) and self.final_url != self.listing.url:
             ending = f"which fails: {self.error}" if self.error else f"which answers {self.final_status}"
-            yield AuditCode.PAGE_REDIRECTS, f"HTTP {self.status} leads to {self.final_url}, {ending}"
-        elif self.error and self.error.code is Code.DISALLOWED:
-            yield AuditCode.PAGE_DISALLOWED, str(self.error)
+            # Listing the address that it leads to is no remedy if that is dead.
+            is_dead = not was_kept_out and (self.error or self.final_status != 200)
+            code = AuditCode.PAGE_FAILED if is_dead else AuditCode.PAGE_REDIRECTS
+            yield code, f"HTTP {self.status} leads to {self.final_url}, {ending}"
+        elif was_kept_out:
+            if not self.disallowed:
+                yield AuditCode.NOT_CHECKED, "not requested, as robots.txt disallows it for this audit's own user agent"
         elif self.error:
             yield AuditCode.PAGE_FAILED, str(self.error)
         elif self.final_status not in (None, 200):  # one that comes back to itself, as for a cookie, is fine
             yield AuditCode.PAGE_FAILED, f"HTTP {self.final_status}"
         else:
+            if self.signals.refresh:
+                yield AuditCode.PAGE_REDIRECTS, f"a meta refresh leads to {self.signals.refresh[:2048]}"
             if self.signals.noindex:
                 yield AuditCode.PAGE_NOINDEX, f"{self.signals.noindex} says not to index it"
             if self.signals.canonicals:
@@ -124,12 +136,20 @@ def _request(step: Step, page: CheckedPage) -> CheckedPage:
         page.error = error
     if page.status is None:
         page.final_url = None
+    origin = urls.origin(url)
+    for _, _, message in placement.disallowed([url], origin, step.driver.robots(origin), step.options):
+        page.disallowed = message
     return page
 
 
 def _signals(step: Step, response: Response) -> engines.PageSignals:
     headers, hosts = response.headers, HostMap(None, step.options.map_host)
     html = answers.start_of(response) if "html" in headers.get("Content-Type", "html").lower() else ""
-    found = engines.page_signals(response.url, html, headers.getlist("X-Robots-Tag"), headers.get("Link", ""))
-    others = (url for url in found.canonicals if unquote(hosts.apply(url, Notes())) != unquote(response.url))
-    return found._replace(canonicals=tuple(others))
+    tags, link, refresh = headers.getlist("X-Robots-Tag"), headers.get("Link", ""), headers.get("Refresh", "")
+    found = engines.page_signals(response.url, html, tags, link, refresh)
+
+    def is_elsewhere(url: str) -> bool:
+        return bool(url) and unquote(hosts.apply(url, Notes())) != unquote(response.url)
+
+    others = tuple(filter(is_elsewhere, found.canonicals))
+    return found._replace(canonicals=others, refresh=found.refresh if is_elsewhere(found.refresh) else "")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from harvester.audit import engines
+from harvester.audit import extensions
 from harvester.audit.findings import AuditCode
 from harvester.core.model import Code
 from harvester.formats import urls
@@ -90,6 +90,6 @@ def entry_flaws(raw: Columns, kind: str) -> Iterator[Flaw]:
         for text in dict.fromkeys(raw.get(name, ())):
             if text and not matches(text) and FIELDS[name].read(text) is not None:
                 yield Code.BAD_VALUE, f"the {name} {quoted(text)} is not {form}"
-    yield from engines.entry_flaws(raw)
+    yield from extensions.entry_flaws(raw)
     if kind == "urlset" and any(raw.get("child", ())):
         yield Code.WRONG_ELEMENT, "a urlset lists <url> elements, not <sitemap>"

@@ -1,41 +1,49 @@
 """Audits a site, or a start sitemap, as it is served."""
 
-import time
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
 from harvester.audit import placement
 from harvester.audit.database import AuditDatabase
-from harvester.audit.findings import AuditCode, AuditedFile, Finding
+from harvester.audit.file import Judge, record_file
+from harvester.audit.findings import AuditCode, Finding, RowFlaw
 from harvester.audit.lines import NumberedDocument
-from harvester.core.model import Code, Problem, State, utc
+from harvester.core.model import Code, Problem, State
+from harvester.core.remedies import GRAVE
 from harvester.core.settings import Scope
 from harvester.crawl.records import Home, Plan, Record
-from harvester.crawl.scope import Pages
+from harvester.crawl.scope import Pages, is_included
 from harvester.formats import urls
-from harvester.formats.batch import Batch
+from harvester.formats.robots import Robots, product_token
 from harvester.local.run import LocalRun, Read
 
-Judge = Callable[[list[str]], Iterable[placement.Misplaced]]
-
-_CLOCKS_DIFFER = 24 * 3600  # a date with no zone is read as UTC, and may be of the far east
+# A guess that fails is no finding. But one that failed so may have been a sitemap last week.
+_OUTAGES = (Code.TIMEOUT, Code.CONNECTION_LOST, Code.HTTP_ERROR, Code.REFUSED)
+_CLOSED = re.compile("HTTP 40[0135]")  # how many servers answer for any path that they lack
 
 
 def audit_site(plan: Plan, db: AuditDatabase, tick: Callable[[], None]) -> LocalRun:
     """Every page is kept, so that those which a harvest would drop for their place can be reported."""
-    unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY, alternates=False))
+    unscoped = replace(plan, options=replace(plan.options, scope=Scope.ANY))
     run = LocalRun(unscoped, max(2, min(plan.options.per_host, 8)), document=NumberedDocument)
     child_lines: dict[str, dict[str, int]] = {}
     names: dict[str, list[str]] = {}  # by address: redirects can lead several to one file
     with closing(run.reads()) as reads:
         for read in reads:
             sitemap, document = read.task.key, read.document
+            assert isinstance(document, NumberedDocument)
+            if not (is_included(sitemap, plan.options) or document.children):  # it was read in case it is an index
+                continue
             (aliases := names.setdefault(read.record.address or sitemap, [])).append(sitemap)
             if len(aliases) > 1:
                 continue
-            assert isinstance(document, NumberedDocument)
-            record_file(db, sitemap, document, read.batches(), _judge(plan, run, read), tick)
+            is_redated = read.record.has(Code.LASTMOD_IS_NOW)
+            record_file(db, sitemap, document, read.batches(), plan.options, _judge(plan, run, read), tick, is_redated)
+            copy = run.driver.robots(origin := urls.origin(sitemap))
+            barred = placement.disallowed([sitemap], origin, copy, plan.options)
+            db.add(Finding(sitemap, Code.DISALLOWED, message) for _, _, message in barred)
             told = {*document.found.codes, Code.WRONG_SCHEME}
             db.add(of_problems(one for one in read.record.problems if one.code not in told))
             child_lines[sitemap] = document.found.child_lines
@@ -55,42 +63,36 @@ def audit_site(plan: Plan, db: AuditDatabase, tick: Callable[[], None]) -> Local
     db.add(of_problems(one for one in rest if one.sitemap not in found.live))
     if found.state is State.NO_SITEMAP:
         db.add([Finding(site, AuditCode.NO_SITEMAP, "robots.txt names no sitemap, and none is at the usual paths")])
+    for problem in _left_unread(run, found.problems):
+        db.note_unread(problem.sitemap, problem.code, problem.message)
     return run
 
 
-def record_file(
-    db: AuditDatabase,
-    sitemap: str,
-    document: NumberedDocument,
-    batches: Iterable[Batch],
-    judge: Judge,
-    tick: Callable[[], None],
-) -> None:
-    """Put one file in the database, with its listings and its flaws."""
-    before, horizon = db.listings, utc(time.time() + _CLOCKS_DIFFER)
-    try:
-        for batch in batches:
-            db.add_listings(batch)
-            pages, lines = batch.urls, batch.columns["line"]
-            db.add(Finding(sitemap, code, text, lines[row] or None, pages[row]) for row, code, text in judge(pages))
-            db.add(_future(sitemap, zip(pages, batch.lastmods, lines, strict=True), horizon))
-            tick()
-    except BaseException:
-        if db.listings > before:  # or they would be taken for the next file's
-            db.add_file(AuditedFile(sitemap, document.kind, db.listings - before, 0, document.size))
-        raise
-    db.add_file(AuditedFile(sitemap, document.kind, db.listings - before, len(document.children), document.size))
-    db.add(Finding(sitemap, *flaw) for flaw in document.found.flaws)
-    children = ((url, date, document.found.child_lines.get(url, 0)) for url, date, _ in document.children)
-    db.add(_future(sitemap, children, horizon))
-    if not document.found.listed and document.found.whole:
-        db.add([Finding(sitemap, AuditCode.EMPTY, "the file lists nothing")])
+def sum_up_blanket_rule(run: LocalRun, db: AuditDatabase) -> None:
+    """If robots.txt disallows the whole site, put one finding in place of that of each page and file."""
+    options, home = run.plan.options, run.home
+    copy, origins = run.driver.robots(home.base), set(filter(None, (home.base, home.moved_to)))
+    if db.listings:
+        code, crawler, rules = (
+            AuditCode.PAGE_DISALLOWED.value,
+            placement.crawler(options),
+            placement.rules(copy, options),
+        )
+    else:  # the audit itself was kept out
+        code, crawler = Code.DISALLOWED.value, product_token(options.user_agent)
+        rules = Robots((copy and copy.text) or "").rules(options.user_agent)
+    if not rules.has_blanket_rule or any(map(db.has_allowed_page, origins)):
+        return
+    if sum(db.drop(one, origin) for one in (AuditCode.PAGE_DISALLOWED, Code.DISALLOWED) for origin in origins):
+        hint = "" if db.listings else "; on your own site, use --ignore-robots"
+        db.add([Finding(f"{home.base}/robots.txt", code, f"it disallows the whole site for {crawler}{hint}")])
 
 
-def _future(sitemap: str, entries: Iterable[tuple[str, str | None, int]], horizon: str) -> Iterator[Finding]:
-    for url, date, line in entries:
-        if date and date > horizon:
-            yield Finding(sitemap, AuditCode.FUTURE_LASTMOD, f"its lastmod, {date}, is yet to come", line or None, url)
+def _left_unread(run: LocalRun, problems: list[Problem]) -> Iterator[Problem]:
+    """The problems for which pages may be missing."""
+    yield from (one for one in problems if one.code in GRAVE or one.code is Code.DISALLOWED)
+    for record in run.records.values():
+        yield from (one for one in record.problems if one.code in _OUTAGES and not _CLOSED.search(one.message))
 
 
 def nested(index: str, parent: str, line: int | None) -> Finding:
@@ -142,11 +144,10 @@ def _judge(plan: Plan, run: LocalRun, read: Read) -> Judge:
     copies = {urls.origin(folder): run.driver.robots(urls.origin(folder)) for folder in folders}
     copies |= dict.fromkeys(filter(None, (home.base, home.moved_to)), run.driver.robots(home.base))
 
-    def judge(pages: list[str]) -> Iterator[placement.Misplaced]:
+    def judge(pages: list[str]) -> Iterator[RowFlaw]:
         if options.scope is not Scope.ANY:
             yield from placement.outside(pages, folders)
         for origin, copy in copies.items():
-            if copy and copy.text and not options.ignore_robots:
-                yield from placement.disallowed(pages, origin, copy.text, options.user_agent)
+            yield from placement.disallowed(pages, origin, copy, options)
 
     return judge

@@ -34,6 +34,11 @@ def page_row(page: CheckedPage, findings: Iterable[Finding]) -> tuple[object, ..
     return url, masked(sitemap), lastmod, page.status, page.final_url, problem or None
 
 
+def unread_row(sitemap: str, problem: str) -> tuple[object, ...]:
+    """A row with no URL tells `diff` and `export` that the table may lack this file's pages."""
+    return None, masked(sitemap), None, None, None, masked(problem)
+
+
 def _seen_from_first(finding: Finding, sitemap: str) -> str:
     """A duplicate is found at its later listing, and a page's row is that of its first."""
     if finding.code != AuditCode.DUPLICATE:

@@ -29,10 +29,12 @@ def matches(patterns: tuple[str, ...], url: str) -> bool:
     )
 
 
+def is_chosen(url: str, include: tuple[str, ...], exclude: tuple[str, ...]) -> bool:
+    return (not include or matches(include, url)) and not matches(exclude, url)
+
+
 def matching(batch: Batch, include: tuple[str, ...], exclude: tuple[str, ...]) -> Batch:
-    if include:
-        batch = batch.select(matches(include, url) for url in batch.urls)
-    return batch.select(not matches(exclude, url) for url in batch.urls) if exclude else batch
+    return batch.select(is_chosen(url, include, exclude) for url in batch.urls) if include or exclude else batch
 
 
 def _as_typed(url: str) -> str:

@@ -12,7 +12,7 @@ import orjson
 
 from harvester.core.errors import InputError
 from harvester.core.model import Row
-from harvester.crawl.scope import matches
+from harvester.crawl.scope import is_chosen
 from harvester.export import liveness
 from harvester.export.checks import KEYS, EntryChecker, flawless
 from harvester.export.header import find_header, unquoted
@@ -55,7 +55,7 @@ class Selection:
     """By reason."""
 
     def takes(self, url: str) -> bool:
-        is_taken = (not self.include or matches(self.include, url)) and not matches(self.exclude, url)
+        is_taken = is_chosen(url, self.include, self.exclude)
         self.left_out["by the filters"] += not is_taken
         return is_taken
 

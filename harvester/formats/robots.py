@@ -82,9 +82,10 @@ class Rules:
         return [index for index, rule in enumerate(deciding) if rule and not rule.allows]
 
     @property
-    def disallows_everything(self) -> bool:
-        is_total = any(rule.pieces[0] in ("", "/") and not any(rule.pieces[1:]) for rule in self._rules)
-        return is_total and not any(rule.allows for rule in self._rules)
+    def has_blanket_rule(self) -> bool:
+        """Whether a rule such as `Disallow: /` covers every path that no other rule allows."""
+        refusals = (rule.pieces for rule in self._rules if not rule.allows)
+        return any(first in ("", "/") and not any(rest) for first, *rest in refusals)
 
     def _add(self, pattern: str, *, allows: bool) -> None:
         has_end = pattern.endswith("$")

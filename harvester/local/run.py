@@ -51,7 +51,7 @@ class LocalRun:
         self._halt = Halt(self.deadline)
         self.transport = Transport(self.send)
         self.driver = LocalDriver(self.plan.options.max_urls, self._halt)
-        self._records: dict[str, Record] = {}
+        self.records: dict[str, Record] = {}
         self._waiting = deque([Task(ROBOTS)])
         self._taken: set[str] = set()
         self._counted = self._unread = 0
@@ -67,7 +67,7 @@ class LocalRun:
                 if halted and not done:
                     return
                 for read in done:
-                    self._records[read.task.key] = read.record
+                    self.records[read.task.key] = read.record
                     if read.record.kind:
                         yield read
                     self._add(read.follow)
@@ -79,8 +79,8 @@ class LocalRun:
     def survey(self) -> Survey:
         """What the run came to, once its reads have ended."""
         site, options = self.plan.site.name, self.plan.options
-        found = survey(_RUN, site, options, self._discovery(), Sources(), self._records, self._unread)
-        if left := len({ROBOTS, *self._taken} - self._records.keys()):
+        found = survey(_RUN, site, options, self._discovery(), Sources(), self.records, self._unread)
+        if left := len({ROBOTS, *self._taken} - self.records.keys()):
             late = Problem(site, Code.TIMEOUT, f"the deadline of {self.deadline:g} s passed with files unread", left)
             state = State.PARTIAL if found.sitemaps else State.FAILED
             return replace(found, state=state, problems=[late, *found.problems])
@@ -107,7 +107,7 @@ class LocalRun:
         return read
 
     def _discovery(self) -> Discovery:
-        return Discovery(_RUN, self.plan.site, self.plan.options, self.home, Sources(), self._records)
+        return Discovery(_RUN, self.plan.site, self.plan.options, self.home, Sources(), self.records)
 
     def _add(self, tasks: Iterable[Task], *, again: bool = False) -> bool:
         """Take each task once, within the limit. With `again`, those that are over it have been counted before."""

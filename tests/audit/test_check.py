@@ -90,6 +90,12 @@ def linked(page, *targets):
             f"<s:urlset {XMLNS.replace('=', ':s=')}><s:url><s:loc>ROOT/</s:loc><s:x/></s:url></s:urlset>",
             [(1, "wrong-element")],
         ),
+        (f"<urlset {XMLNS}>\n{linked('/a', '/a')}</urlset>", [(2, "bad-hreflang")]),
+        (f"<urlset {XMLNS}>\n{linked('/a', 'https://example.de/')}</urlset>", [(2, "no-self-link")]),
+        (urlset("/a").replace("</loc>", '</loc><i:image xmlns:i="urn:image">/a.jpg</i:image>'), [(2, "bad-value")]),
+        (urlset(*(f"/{n} 2026-01-01" for n in range(153))), [(None, "lastmod-all-equal")]),
+        (urlset(*(f"/{n} 2026-01-01" for n in range(9))), []),
+        (urlset(*(f"/{n} 2026-01-01" for n in range(153)), "/new 2026-01-02"), []),
         (urlset(), [(None, "empty")]),
         (PAGE, [(None, "web-page")]),
         (index("/sitemap.xml", "/gone.xml"), [(2, "nested-index"), (3, "not-checked")]),
@@ -102,8 +108,8 @@ def linked(page, *targets):
         (
             f"<urlset {XMLNS}>\n"
             + linked("/en", "ROOT/en", "ROOT/de", "ROOT/fr", "ROOT/unlisted", "https://example.de/")
-            + linked("/de", "ROOT/en")
-            + linked("/fr", "ROOT/de")
+            + linked("/de", "ROOT/en", "ROOT/de")
+            + linked("/fr", "ROOT/de", "ROOT/fr")
             + "</urlset>",
             [(2, "no-return-link"), (2, "no-return-link"), (4, "no-return-link")],
         ),
@@ -281,3 +287,53 @@ def test_a_child_on_another_host_must_be_named_in_robots_txt(loopback):
     assert foreign in places(check(*args))
     site.files["/robots.txt"] += f"\nSitemap: {other.root}/b.xml"
     assert foreign not in places(check(*args))
+
+
+def test_a_local_files_host_is_that_of_most_of_its_pages(audit):
+    assert audit(urlset("http://example.com/", *(f"/{n}" for n in range(550))), None) == [(2, "outside-host")]
+
+
+@pytest.mark.parametrize(
+    ("robots", "args", "expected"),
+    [
+        ("Googlebot\nDisallow: /", [], [("robots.txt", None, "page-disallowed")]),
+        ("Googlebot\nDisallow: /", ["--user-agent", "Bingbot"], []),
+        ("*\nDisallow: /", [], [("robots.txt", None, "disallowed")]),
+        ("*\nDisallow: /\nAllow: /sitemap.xml", [], [("robots.txt", None, "page-disallowed")]),
+        ("*\nDisallow: /\nAllow: /sitemap.xml\nAllow: /en/", [], [("sitemap.xml", 2, "page-disallowed")]),
+        ("*\nCrawl-delay: 0\nUser-agent: BadBot\nDisallow: /a", [], [("sitemap.xml", 2, "page-disallowed")]),
+        ("*\nAllow: /en/\nDisallow: /*?", [], []),
+        ("Googlebot\nDisallow: /sitemap", [], [("sitemap.xml", None, "disallowed")]),
+        ("*\nDisallow: /a\nUser-agent: Googlebot\nDisallow:", [], [("sitemap.xml", 2, "not-checked")]),
+    ],
+)
+def test_pages_are_judged_by_robots_txt_as_googlebot_would(loopback, robots, args, expected):
+    site = loopback({"/robots.txt": f"User-agent: {robots}", "/sitemap.xml": urlset("/a", "/en/b?c=1")})
+    site.files |= {"/a": PAGE, "/en/b?c=1": PAGE}
+    assert places(check(site.root, "--pages", *args)) == expected
+
+
+def test_a_redirect_is_advised_by_where_it_ends(loopback):
+    refresh = '<html><meta http-equiv="refresh" content="0; url={}"></html>'.format
+    pages = {"/dead": redirect("/gone"), "/moved": refresh("/new"), "/live": refresh("/live")}
+    site = loopback({"/sitemap.xml": urlset(*pages), **pages})
+    dead, moved = check(site.root, "--pages")["problems"]
+    assert (dead["code"], dead["status"], dead["final_url"]) == ("page-failed", 302, f"{site.root}/gone")
+    assert "stop listing it" in dead["remedy"] and dead["message"].endswith("answers 404")
+    assert (moved["code"], moved["message"]) == ("page-redirects", f"a meta refresh leads to {site.root}/new")
+
+
+def test_filters_apply_to_findings(loopback):
+    flawed = linked("/p/1", "ROOT/p/1").replace("sq", "en_US").replace("</loc>", "</loc><priority>9</priority>")
+    body = f"<urlset {XMLNS}>\n{flawed}{linked('/a', 'ROOT/a', 'ROOT/p/1')}</urlset>"
+    site = loopback({"/sitemap.xml": body})
+    assert {code for *_, code in places(check(site.root))} == {"bad-value", "bad-hreflang", "no-return-link"}
+    assert places(check(site.root, "--exclude", "/p/")) == []
+    assert places(check(site.root, "--sitemap-include", "other")) == []
+    assert places(check("-", "--include", "/a", input=body.replace("ROOT", SITE))) == []
+
+
+def test_help_offers_only_the_options_that_apply():
+    offered = set(re.findall(r"--[a-z-]+", harvester("check", "--help").stdout))
+    assert {"--include", "--user-agent", "--max-urls"} <= offered
+    assert not {"--force", "--trust-lastmod", "--alternates", "--verify", "--verify-budget"} & offered

@@ -246,3 +246,52 @@ def test_a_status_that_both_sides_give_is_compared():
     old = audited("/a,,,200", f"/b,,{JAN},200", f"/c,,{JAN},200", "/d,,,200", f"/e,,{JAN},")
     new = audited("/a,,,404", f"/b,,{FEB},200", "/c,,,200", "/d,,,", f"/e,,{JAN},200")
     assert compared(old, new) == [("changed", A, None, None, 200, 404), ("changed", f"{SITE}/b", JAN, FEB, 200, 200)]
+
+
+@pytest.fixture
+def weekly(tmp_path):
+    """The manual's weekly job. Gives the rows of its diff."""
+
+    def weekly(site, *args, ending="csv"):
+        last, this = tmp_path / f"last.{ending}", tmp_path / f"this.{ending}"
+        harvester("check", site.root, "--retries", 0, "-o", this, *args)
+        found = harvester("diff", last, this, "--format", "jsonl").stdout if last.exists() else ""
+        if this.exists():
+            this.replace(last)
+        return [tuple(row.values()) for row in rows(found.replace(site.root, ""))]
+
+    return weekly
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_an_outage_is_neither_a_removal_nor_its_end_an_addition(loopback, weekly, ending):
+    weekly(site := loopback().shards(a=urlset("/1", "/2"), b=urlset("/3")), ending=ending)
+    assert weekly(site.shards(a=urlset("/1"), b=503), ending=ending) == [("removed", "/2"), ("unknown", "/3")]
+    assert weekly(site.shards(a=urlset("/1", "/4"), b=urlset("/3")), ending=ending) == [
+        ("added", "/4"),
+        ("unknown", "/3"),
+    ]
+
+
+def test_a_guessed_sitemaps_outage_counts_too(loopback, weekly):
+    site = loopback({"/robots.txt": "Sitemap: ROOT/a.xml", "/a.xml": urlset("/1"), "/sitemap.xml": urlset("/2")})
+    site.otherwise = 403
+    weekly(site)
+    site.files["/sitemap.xml"] = 503
+    assert weekly(site) == [("unknown", "/2")]
+
+
+@pytest.mark.parametrize("path", ["/robots.txt", "/sitemap.xml", "/a.xml"])
+def test_a_run_that_read_nothing_writes_no_table(loopback, weekly, tmp_path, path):
+    weekly(site := loopback().shards(a=urlset("/1")))
+    earlier, site.files[path] = (tmp_path / "last.csv").read_text(), 503
+    assert weekly(site) == []
+    assert "not written" in harvester("check", site.root, "--retries", 0, "-o", tmp_path / "last.csv").stderr
+    assert (tmp_path / "last.csv").read_text() == earlier
+
+
+def test_a_duplicates_later_date_and_a_new_status_are_changes(loopback, weekly):
+    site = loopback({"/sitemap.xml": urlset("/1 2026-01-01", "/1 2026-01-01", "/2"), "/1": PAGE, "/2": PAGE})
+    weekly(site, "--pages")
+    site.files |= {"/sitemap.xml": urlset("/1 2026-01-01", "/1 2026-02-01", "/2"), "/2": 404}
+    assert weekly(site, "--pages") == [("changed", "/1", JAN, FEB, 200, 200), ("changed", "/2", 200, 404)]

@@ -11,7 +11,7 @@ from collections import Counter
 import pandas
 import pytest
 
-from harvester.audit import engines
+from harvester.audit import engines, extensions
 from harvester.audit.advice import remedy
 from harvester.audit.findings import AuditCode
 from harvester.core.model import Code, utc
@@ -21,7 +21,7 @@ from tests.rig.web import BOT_CHECKS, PAGE, XMLNS, Reply, index, redirect, urlse
 
 SITE = "https://example.com"
 NEWS = "<n:publication><n:name>N</n:name><n:language>en</n:language></n:publication><n:title>T</n:title>"
-DATE = "<n:publication_date>2026-01-01</n:publication_date>"
+DATE = f"<n:publication_date>{utc(time.time())}</n:publication_date>"
 VIDEO = "<v:thumbnail_loc>ROOT/t.jpg</v:thumbnail_loc><v:title>T</v:title><v:description>D</v:description>"
 PLAYER = "<v:player_loc>ROOT/player</v:player_loc>"
 NOINDEX = '<html><head><meta name="robots" content="noindex"></head></html>'
@@ -37,7 +37,8 @@ NOT_STAGED = {
 
 def extended(**pages):
     entries = "".join(f"<url><loc>ROOT/{path}</loc>{more}</url>\n" for path, more in pages.items())
-    return f'<urlset {XMLNS} xmlns:x="urn:x" xmlns:n="urn:news" xmlns:v="urn:video">\n{entries}</urlset>'
+    names = 'xmlns:x="urn:x" xmlns:i="urn:image" xmlns:n="urn:news" xmlns:v="urn:video"'
+    return f"<urlset {XMLNS} {names}>\n{entries}</urlset>"
 
 
 def link(code, path):
@@ -94,7 +95,14 @@ def test_every_kind_of_finding_is_reported_once_with_a_remedy(web, audited, tmp_
         "incomplete-video": extended(film=f"<v:video>{VIDEO}</v:video>"),
         "future-lastmod": urlset("/3 2999-01-01"),
         "bad-hreflang": extended(uk=link("en-UK", "uk")),
-        "no-return-link": extended(en=link("de", "1")),
+        "no-return-link": extended(en=link("en", "en") + link("de", "1")),
+        "no-self-link": extended(alone='<x:link hreflang="de" href="https://example.de/"/>'),
+        "bad-news": extended(english=f"<n:news>{NEWS.replace('>en<', '>English<')}{DATE}</n:news>"),
+        "stale-news": extended(old=f"<n:news>{NEWS}<n:publication_date>2019-01-01</n:publication_date></n:news>"),
+        "too-many-news": extended(**{f"now-story{n}": f"<n:news>{NEWS}{DATE}</n:news>" for n in range(1001)}),
+        "too-many-images": extended(album="<i:image><i:loc>ROOT/i.jpg</i:loc></i:image>" * 1001),
+        "bad-video": extended(long=f"<v:video>{VIDEO}{PLAYER}<v:duration>28801</v:duration></v:video>"),
+        "lastmod-all-equal": urlset(*(f"/same{n} 2026-01-01" for n in range(10))),
         "duplicate": urlset("/4", "/4"),
         "folder/outside-directory": urlset("/5"),
         "empty": urlset(),
@@ -136,8 +144,8 @@ def test_every_kind_of_finding_is_reported_once_with_a_remedy(web, audited, tmp_
     expected = {f"/{name}.xml": name.rpartition("/")[2] for name in files if name != "nested-index"}
     expected |= {"/sitemap.xml": "nested-index", "/deep.xml": "too-deep", "/robots.txt": "bad-sitemap-line"}
     assert found == sorted([*expected.items(), ("/entries-lost.xml", "repaired")])  # no entry is lost from sound XML
-    pages = {row["url"]: row["problem"] for row in table(tmp_path / "pages.csv")}
-    assert sum(row["url"] in pages and f"{row['code']}: " in pages[row["url"]] for row in rows) == 19
+    pages = {row["url"]: row["problem"] for row in table(tmp_path / "pages.csv") if row["url"]}
+    assert sum(row["url"] in pages and f"{row['code']}: " in pages[row["url"]] for row in rows) == 24
 
     (tmp_path / "index.xml").write_text(index(f"{SITE}/a.xml"))
     linked = web.site({"/": '<html><link rel="sitemap" href="/map.xml"></html>', "/map.xml": urlset("/1")})
@@ -185,7 +193,8 @@ def test_an_interrupted_audit_keeps_the_rows_behind_a_slow_page(loopback, tmp_pa
     with subprocess.Popen(command, cwd=tmp_path, env=environment()) as process:
         until(lambda: "/39" in site.asked)
         process.terminate()
-    assert process.returncode == 130 and len(table(tmp_path / "pages.csv")) >= 20
+    assert process.returncode == 130 and len(rows := table(tmp_path / "pages.csv")) >= 20
+    assert (rows[-1]["url"], rows[-1]["problem"]) == ("", "not-checked: the audit was interrupted")
 
 
 def test_each_finding_of_a_file_on_one_line_names_its_url(audited, tmp_path):
@@ -216,7 +225,7 @@ def test_a_staging_copy_may_name_the_live_site_as_canonical(loopback):
 
 @pytest.mark.parametrize("code", ["de", "EN-gb", "zh-Hans", "sr-Latn-RS", "X-Default", "uk", "no"])
 def test_a_valid_hreflang_passes(code):
-    assert list(engines.entry_flaws({"alternates": [{code: SITE}]})) == []
+    assert list(extensions.entry_flaws({"alternates": [{code: SITE}]})) == []
 
 
 @pytest.mark.parametrize(
@@ -224,7 +233,7 @@ def test_a_valid_hreflang_passes(code):
     [("en-UK", "GB"), ("german", "de-AT"), ("en_US", "_"), ("jp", "language"), ("en-EU", "EU"), ("zh-Abcd", "script")],
 )
 def test_an_invalid_hreflang_is_explained(code, why):
-    ((_, message),) = engines.entry_flaws({"alternates": [None, {code: SITE}]})
+    ((_, message),) = extensions.entry_flaws({"alternates": [None, {code: SITE}]})
     assert why in message.partition(repr(code))[2]
 
 
@@ -256,3 +265,52 @@ def test_noindex_counts_where_a_search_engine_would_obey_it(html, headers, is_no
 )
 def test_a_canonical_is_read_from_the_head_or_the_header(html, header, paths):
     assert engines.page_signals(f"{SITE}/a/", html, [], header).canonicals == tuple(SITE + path for path in paths)
+
+
+@pytest.mark.parametrize(
+    ("html", "header", "path"),
+    [
+        ('<META HTTP-EQUIV="Refresh" CONTENT="0;URL=\'/new\'">', "", "/new"),
+        ('<meta http-equiv=refresh content="5, new">', "", "/a/new"),
+        ("", "0; url=/new", "/new"),
+        ('<meta http-equiv=refresh content="300">', "60", ""),
+        ('<head><noscript><meta http-equiv=refresh content="0; url=/no-js"></noscript></head>', "", ""),
+    ],
+)
+def test_a_refresh_is_a_redirect_if_it_names_an_address(html, header, path):
+    assert engines.page_signals(f"{SITE}/a/", html, [], "", header).refresh == (path and SITE + path)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("description", "x" * 2048, "x" * 2049),
+        ("uploader", "x" * 255, "x" * 256),
+        ("tag", ["x"] * 32, ["x"] * 33),
+        ("duration", "28800", "0"),
+        ("duration", "1", "PT1M"),
+        ("rating", "5.0", "5.1"),
+        ("view_count", "0", "1,000"),
+        ("family_friendly", "Yes", "true"),
+        ("platform_relationship", "deny", "block"),
+        ("content_loc", f"{SITE}/v.mp4", f"{SITE}/page"),
+        ("thumbnail_loc", f"{SITE}/t.jpg", "/t.jpg"),
+    ],
+    ids=range(11),
+)
+def test_a_videos_values_are_held_to_googles_limits(name, good, bad):
+    def flaws(value):
+        video = {"thumbnail_loc": SITE, "title": "T", "description": "D", "player_loc": SITE, name: value}
+        return list(extensions.entry_flaws({"url": [f"{SITE}/page"], "videos": [[video]]}))
+
+    ((code, message),) = flaws(bad)
+    assert (flaws(good), code) == ([], "bad-video") and name in message
+
+
+@pytest.mark.parametrize(
+    ("language", "is_valid"),
+    [*((code, True) for code in ("en", "DE", "fil", "ger", "zh-tw")), ("English", False), ("en-US", False)],
+)
+def test_a_storys_language_is_an_iso_639_code(language, is_valid):
+    codes = [code for code, _ in extensions.entry_flaws({"news": [{"publication_language": language}]})]
+    assert ("bad-news" not in codes) == is_valid

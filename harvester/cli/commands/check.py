@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
@@ -18,8 +18,8 @@ from harvester.audit.advice import remedy
 from harvester.audit.database import AuditDatabase, open_database
 from harvester.audit.findings import AuditCode, Finding, severity
 from harvester.audit.folder import FolderAudit
-from harvester.audit.pages import check_pages
-from harvester.audit.site import audit_site
+from harvester.audit.pages import CheckedPage, check_pages
+from harvester.audit.site import audit_site, sum_up_blanket_rule
 from harvester.cli.options import opened
 from harvester.cli.output import OutputFormat
 from harvester.cli.report import Report
@@ -28,9 +28,10 @@ from harvester.cli.target import site_named, spare
 from harvester.cli.terminal import OutputFile, json_line, say
 from harvester.core.errors import InputError
 from harvester.core.masking import all_masked, masked
-from harvester.core.settings import Options, Signing
+from harvester.core.settings import Options, Signing, Use
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site, parse_root
+from harvester.crawl.scope import is_chosen
 from harvester.formats import parquet, urls
 from harvester.formats.notes import quoted
 from harvester.local.run import LocalRun
@@ -43,7 +44,7 @@ _NOWHERE = Site("https://file.invalid")  # for a file with no --base: no address
 
 
 def check(
-    options: Options,
+    options: Annotated[Options, Use.CHECK],
     signing: Signing,
     target: Annotated[str, typer.Argument(metavar="ROOT|FILE", help="A site, a sitemap's address, a file, or -.")],
     base: Annotated[str | None, typer.Option(metavar="URL", help="The address at which FILE is served.")] = None,
@@ -60,6 +61,7 @@ def check(
 ) -> int:
     """Audit a site's sitemaps, or a local one, against the protocol and search engines' rules.
 
+    Pages are judged by robots.txt as Googlebot would, unless --user-agent names another crawler.
     Needs no Redis. Exits with 1 on errors, and with --strict on warnings too.
 
     \b
@@ -88,11 +90,13 @@ def check(
             with opened(Path(target)) as body:
                 FolderAudit(options, db, progress.reading).audit(body, Path(target), address)
             run = LocalRun(Plan.of(parse_root(address) if address else _NOWHERE, options), 1)
-        db.compare()
-        table = start_table()
+        reads_every_file = not (options.sitemap_include or options.sitemap_exclude)
+        db.compare(lambda url: reads_every_file and is_chosen(url, options.include, options.exclude))
+        table = None if db.has_read_nothing else start_table()
         if pages or sample or table:
             _check_pages(run, db, sample or (None if pages else 0), table, progress)
         progress.close()
+        sum_up_blanket_rule(run, db)
         rows = map(tables.finding_row, db.findings()) if sheet else iter(())
         while sheet and (some := list(islice(rows, _ROWS_OF_A_TABLE))):
             sheet.write(some)
@@ -105,8 +109,10 @@ def check(
             _print_json(db, {"ok": not failed, **totals})
         else:
             _print_table(db, tally, totals)
-        if output and not findings and (others := db.count_beside_pages()):
-            sys.stdout.flush()
+        sys.stdout.flush()
+        if output and not table:
+            say(f"No page could be read, so {output} was not written.")
+        elif output and not findings and (others := db.count_beside_pages()):
             say(f"{output} has only pages, and so lacks {others:,} of the findings; --findings FILE writes them all.")
     return int(failed)
 
@@ -184,19 +190,31 @@ class _AuditProgress:
 def _check_pages(
     run: LocalRun, db: AuditDatabase, sample: int | None, table: RowWriter | None, progress: _AuditProgress
 ) -> None:
-    """Request a sample of the pages, or all for None, and write each page's row."""
+    """Request a sample of the pages, or all for None, and write each page's row. Each unread file's row follows."""
     db.index_findings()
     progress.begin(db.distinct if sample is None else min(sample, db.distinct))
-    with closing(check_pages(run, db.pages(sample, others=bool(table)), progress.requesting)) as ended:
-        for page in ended:
-            progress.requested += page.requested
-            findings = db.about(page.listing.url)
-            if new := [one for one in page.findings if all(known.code != one.code for known in findings)]:
-                db.add(new)
-            if table:
-                table.write([tables.page_row(page, findings + new)])
-                if page.requested:
-                    table.flush()
+    try:
+        with closing(check_pages(run, db.pages(sample, others=bool(table)), progress.requesting)) as ended:
+            for page in ended:
+                progress.requested += page.requested
+                _record_page(page, db, table)
+    except KeyboardInterrupt:
+        for file in db.files():
+            db.note_unread(file.sitemap, AuditCode.NOT_CHECKED, "the audit was interrupted")
+        raise
+    finally:
+        if table:
+            table.write(starmap(tables.unread_row, sorted(db.unread.items())))
+
+
+def _record_page(page: CheckedPage, db: AuditDatabase, table: RowWriter | None) -> None:
+    findings = db.about(page.listing.url)
+    if new := [one for one in page.findings if all(known.code != one.code for known in findings)]:
+        db.add(new)
+    if table:
+        table.write([tables.page_row(page, findings + new)])
+        if page.requested:
+            table.flush()
 
 
 def _print_json(db: AuditDatabase, totals: dict[str, int]) -> None:
