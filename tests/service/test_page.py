@@ -105,7 +105,7 @@ def test_a_failing_site_is_found_from_the_fleet_with_its_tree_problems_and_runs(
         ("/sitemap.xml", "unchanged", "3"),
         ("/shop.xml", "unchanged", "2"),
         ("/a.xml", "unchanged", "2"),
-        ("/news.xml", "http-error", "failed", "1"),
+        ("/news.xml", "http-error:", "failed", "1"),
     ]
     top, shop, leaf, news = (cell.bounding_box()["x"] for cell in page.locator("#sitemaps td > div").all())
     assert top < shop == news < leaf

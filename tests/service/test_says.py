@@ -118,7 +118,7 @@ def test_sites_on_a_cluster(fleet, web):
         assert re.search(f"{site.root} partial http-error 1 .* queue .* store ", says(fleet))
         assert (
             "/1 is stored" in (said := says(fleet, f"site?root={site.root}/1"))
-            and "/b.xml http-error HTTP 500 failed" in said
+            and "/b.xml http-error: HTTP 500 failed" in said
         )
 
 
