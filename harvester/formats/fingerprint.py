@@ -4,7 +4,7 @@ import re
 from hashlib import blake2b
 
 from harvester.formats.decode import choose_encoding
-from harvester.formats.maintext import TooDeepError, main_text
+from harvester.formats.maintext.choose import main_text
 from harvester.formats.notes import Notes
 
 VERSION = 1
@@ -23,10 +23,7 @@ def fingerprint(body: bytes, content_type: str) -> bytes | None:
     """
     if not _is_html(body, content_type):
         return _digest(body)
-    try:
-        text = main_text(_decoded(body, content_type))
-    except TooDeepError:
-        return _digest(body)  # this may report an edit that was not made, but it misses none
+    text = main_text(_decoded(body, content_type))
     return None if text is None else _digest(text.encode())
 
 

@@ -1,15 +1,241 @@
+import random
+
+import pytest
+from lxml import etree
+
 from harvester.formats.fingerprint import fingerprint
+from harvester.formats.maintext.choose import main_text
 
-PAGE = b"<title>Kettles</title><nav>Home</nav><p>Descale the kettle once a month in hard water.</p>"
-
-
-def test_an_edit_counts_and_a_menu_does_not():
-    first = fingerprint(PAGE, "text/html")
-    assert len(first) == 8
-    assert fingerprint(PAGE.replace(b"Home", b"Start"), "text/html") == first
-    assert fingerprint(PAGE.replace(b"month", b"week"), "text/html") != first
-    assert fingerprint(PAGE.replace(b"Kettles", b"Urns"), "text/html") != first
+HTML = "text/html; charset=utf-8"
+SENTENCE = "Hard water leaves scale on the element, so the kettle boils more slowly with every week that passes. "
+STORY = f"<p>{SENTENCE * 3}</p>" * 2
 
 
-def test_a_shell_cannot_be_judged():
-    assert fingerprint(b"<title>Shop</title><div id=app></div>", "text/html") is None
+def links(word, count=4, after=""):
+    items = (
+        f'<li><a href="/{n}">The {word} story that everyone reads, number {n}</a>{after}</li>' for n in range(count)
+    )
+    return f"<ul>{''.join(items)}</ul>"
+
+
+def cards(word, count=3, after="<p>A few lines tell what the story is about, and why one might want to read on.</p>"):
+    return "".join(f'<div><h3><a href="/{n}">The {word} one</a></h3>{after}</div>' for n in range(count))
+
+
+def page(layout="div", head="", before="", inside="", after="", outside="", story=STORY):
+    """A page whose content is in `<layout>`. `inside` is among its paragraphs, and `after` follows them."""
+    return (
+        f"<!doctype html><html><head><title>Kettles</title>{head}</head><body>{before}"
+        f"<{layout}><div><h1>Descaling</h1>{story}{inside}</div>{after}</{layout}>{outside}</body></html>"
+    )
+
+
+def of(html):
+    result = fingerprint(html.encode(), HTML)
+    assert len(result) == 8
+    return result
+
+
+def differs(html, old="41", new="57"):
+    assert old in html
+    return of(html) != of(html.replace(old, new))
+
+
+EDITS = [
+    ("inside", "<p>Use 41 grams.</p>"),
+    ("inside", "<header><h2>Step 41</h2><p>By <a href='/ann'>Ann</a></p></header>"),
+    ("inside", "<table><tr><td>Weight<td>41<tr><td>Height<td>20</table>"),
+    ("inside", "<pre><span class='token comment'># wait 41 seconds</span></pre>"),
+    ("inside", "<section id='cookies'><h2>Cookies</h2><p>Bake 41.</p></section>"),
+    ("inside", "<div class='section' id='comments'><p>They take 41 forms.</p></div>"),
+    ("inside", "<div class='tag-cookies has-sidebar css-3ad7'>Bake 41.</div>"),
+    ("inside", "<details hidden><summary>More</summary>Up to 41 cups.</details>"),
+    ("inside", "<p>The fair opens on <time>1 May 2041</time>.</p>"),
+    ("inside", f"<p>{SENTENCE} It was invented 41 years ago, or so they say.</p>"),
+    ("inside", "<ul><li>Updated 41 dependencies</ul>"),
+    ("inside", "<p>$41 sold out</p>"),
+    ("inside", links("41st")),
+    ("after", "<form><select><option>Large, $41</select><button>Buy</button></form>"),
+    ("after", "<div class='card-footer'>Now £41</div>"),
+    ("after", f"<div><b>$41</b>{links('same')}</div>"),
+    ("after", "<div itemprop='offers'><meta itemprop='price' content='41'></div>"),
+    ("outside", "<aside><p><span>&euro;</span>&nbsp;<span>41</span></p></aside>"),
+    ("outside", "<div class='sidebar'>41,00 zł</div>"),
+    ("outside", "<aside><span class='ProductPrice'>41.00</span></aside>"),
+    ("head", "<meta property='product:price:amount' content='41'>"),
+    ("head", """<script type="application/ld+json">{"offers": {"price": 41.5}}</script>"""),
+    ("head", """<script type="application/ld+json">{"offers": {"lowPrice": "1,041"}}</script>"""),
+]
+NOISE = [
+    ("head", "<link rel=stylesheet href='/a.41.css'><style>p { margin: 41px }</style><meta name=csrf content=41>"),
+    ("head", """<script type="application/ld+json">{"dateModified": "2041-01-01"}</script>"""),
+    ("before", "<header><a href='/'>Home</a> Offer 41: free delivery over $41</header>"),
+    ("before", "<header><nav><a href='/'>Home</a></nav>Week 41</header>"),
+    ("before", "<NAV><!-- a menu --><a href='/'>Section 41</a></NAV>"),
+    ("before", "<div role='navigation'>Section 41</div>"),
+    ("before", f"<div>{links('41st')}</div>"),
+    ("before", "<div id='CookieBanner'><p>We and our 41 partners</p></div>"),
+    ("inside", "<script>if (a < 41) write('</p><p>41')</script><!-- <p>41</p> --><noscript>41</noscript>"),
+    ("inside", "<form><input type=hidden name=token value='a>41'></form><img src='/41.png'>"),
+    ("inside", "<p>By Ann, 41 minutes ago | <b>1,041</b> views | Comments (41)</p>"),
+    ("inside", "<p>vor 41 Minuten</p>"),
+    ("inside", "<p>Last updated on Mar 3, 2041 at 10:41 UTC</p><p>Build 41af03c</p>"),
+    ("inside", "<span class='view-count'>41</span>"),
+    ("inside", "<div class='ad-slot'>Save 41%</div>"),
+    ("inside", f"<div><h2>Read next</h2>{links('41st', 2)}</div>"),
+    ("after", f"<section class='related products'>{cards('41st', after='<span class=price>$41</span>')}</section>"),
+    ("after", "<product-recommendations><meta itemprop=price content=41>Urn, $41</product-recommendations>"),
+    ("after", f"<div>{links('41st')}</div>"),
+    ("after", f"<div>{cards('41st')}</div>"),
+    ("after", "<div id='comments'><p>I have 41 of these.</p></div>"),
+    ("outside", "<aside><p>Tip of day 41</p></aside>"),
+    ("outside", f"<aside><h2>Most read</h2>{links('41st', after='$41')}</aside>"),
+    ("outside", "<footer>© 2041</footer><div class='site-footer'>Version 41</div>"),
+]
+
+
+@pytest.mark.parametrize("layout", ["main", "article", "div"])
+class TestInEachLayout:
+    @pytest.mark.parametrize(("place", "markup"), EDITS, ids=range(len(EDITS)))
+    def test_an_edit_counts(self, layout, place, markup):
+        assert differs(page(layout, **{place: markup}))
+
+    @pytest.mark.parametrize(("place", "markup"), NOISE, ids=range(len(NOISE)))
+    def test_the_rest_of_the_site_does_not_count(self, layout, place, markup):
+        assert not differs(page(layout, **{place: markup}))
+
+    def test_the_title_and_the_headline_count(self, layout):
+        assert differs(page(layout), "Kettles", "Urns")
+        assert differs(page(layout), "Descaling", "Cleaning")
+
+    def test_white_space_entities_and_inline_markup_do_not_count(self, layout):
+        assert not differs(page(layout), "><", ">\n  <")
+        assert not differs(page(layout), "water leaves", "<em>wat&#101;r</em>&nbsp;\n<a href='/x'>leaves</a>")
+
+
+def test_the_first_comment_or_view_does_not_count():
+    texts = ["No comments", "1 comment", "2 comments", "just now", "an hour ago", "1.2k views"]
+    assert len({of(page(inside=f"<p>{text}</p>")) for text in texts}) == 1
+
+
+def test_cells_do_not_run_together():
+    assert differs(page(inside="<table><tr><td>1</td><td>23</td></tr></table>"), "1</td><td>2", "12</td><td>")
+
+
+def test_a_headline_outside_main_counts():
+    assert differs(f"<header><a href='/'>Home</a><h1>Model 41</h1></header><main>{STORY}</main>")
+
+
+def test_a_post_has_a_header_of_its_own_without_article_or_h1():
+    assert differs(f"<p>Notes</p><div><header><h2>Day 41</h2><a href='/ann'>Ann</a></header>{STORY}</div>")
+
+
+@pytest.mark.parametrize("opening", ["<div class='post-and-ads'>", "<div class='sidebar-layout'>", "<nav>", "<form>"])
+def test_a_wrapper_counts_whatever_it_is_called(opening):
+    assert differs(f"<body>{opening}<p>Use 41 grams.</p>{STORY}</body>")
+
+
+def test_main_is_not_trusted_if_the_text_is_elsewhere():
+    assert differs(f"<main>Skip to here</main><div>{STORY}<p>Use 41 grams.</p></div>")
+
+
+@pytest.mark.parametrize("layout", ["main", "div"])
+def test_a_list_of_pages_or_products_counts_where_it_is_the_content(layout):
+    assert differs(page(layout, story="", after=f"<div>{links('41st')}</div>"))
+    assert differs(page(layout, story="", after=f"<div><h2>Latest news</h2>{cards('41st')}</div>"))
+    assert differs(page(layout, after=f"<div>{cards('new', after='$41')}</div>"))
+
+
+def test_other_products_do_not_count_on_a_product_page():
+    story = "<p>A steel kettle that holds seven cups and switches itself off.</p><b>$20</b>"
+    assert not differs(page(story=story, after=f"<div>{cards('41st', after='$41')}</div>"))
+
+
+def test_comments_count_in_a_forum():
+    assert differs(page(story="", after="<div class='comment'><p>Mine lasted 41 years.</p></div>" * 3))
+
+
+def test_an_unclosed_element_ends_where_a_browser_ends_it():
+    assert differs(page(inside="<ul><li class='ad'>Sale<li>Use 41 grams</ul>"))
+    assert differs(page(inside="<p class='share'>Share<p>Use 41 grams"))
+    assert differs(page(inside="<div class='ad'/>Use 41 grams", head="<script src='a.js'/>"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "",
+        "<title>A shop with a long name, and a longer slogan to follow it</title><div id=app></div>",
+        "<noscript>This site needs JavaScript.</noscript><div>Loading, please wait...</div><script src=a.js></script>",
+        f"<nav>{links('first')}</nav><main></main><footer>{SENTENCE}</footer>",
+        f"<header><a href='/'>Shop</a></header><div id=root></div><div class='cookie-notice'>{SENTENCE}</div>",
+    ],
+)
+def test_a_shell_cannot_be_judged(body):
+    assert fingerprint(body.encode(), HTML) is None
+
+
+@pytest.mark.parametrize("content_type", ["application/pdf", "text/plain", "application/json", ""])
+def test_anything_else_is_judged_by_its_bytes(content_type):
+    assert len({fingerprint(body, content_type) for body in (b"", b"a b", b"a  b")} - {None}) == 3
+
+
+@pytest.mark.parametrize("content_type", ["", "TEXT/HTML", "application/xhtml+xml", "text/html;charset=nonsense"])
+def test_html_is_known_by_its_type_or_else_its_start(content_type):
+    assert fingerprint(page().encode(), content_type) == of(page())
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding", "header", "head"),
+    [
+        ("café €", "cp1252", "text/html; charset=ISO-8859-1", ""),
+        ("やかん", "shift_jis", "text/html", "<meta charset='Shift_JIS'>"),
+        ("чайник", "utf-16", "text/html", ""),
+    ],
+)
+def test_the_encoding_does_not_count(word, encoding, header, head):
+    html = page(head=head, inside=word)
+    assert fingerprint(html.encode(encoding), header) == of(html)
+
+
+def test_an_edit_shows_in_text_that_cannot_be_decoded():
+    one, other = (page(inside=word).encode("cp1251") for word in ("чай", "сок"))
+    assert fingerprint(one, HTML) != fingerprint(other, HTML)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["<div>", "<a href='/'><b>x", "</x>", "<a ", "<a b='", "<nav>", "<svg>", "<script ", "<!--", "&#9", "9", "\0"],
+)
+def test_hostile_markup_hides_no_edit_before_it(unit):
+    assert differs(f"<p>{SENTENCE} Use 41 grams.</p>&#" + unit * 20_000)
+
+
+def test_text_counts_at_any_depth():
+    assert differs("<div>" * 5000 + "<p>Use 41 grams of acid.</p>")
+
+
+def test_no_damage_raises():
+    chance = random.Random(1)
+    whole = page(inside="".join(markup for _, markup in EDITS + NOISE)).encode()
+    for _ in range(200):
+        body = bytearray(whole[: chance.randrange(1, len(whole))])
+        for _ in range(20):
+            body[chance.randrange(len(body))] = chance.choice(b"<>/\"'=&!- \0\xff")
+        charset = chance.choice(["utf-8", "utf-16", "utf-7", "iso-2022-jp", "idna", "hex", "unicode_escape"])
+        result = fingerprint(bytes(body), f"text/html; charset={charset}")
+        assert result is None or len(result) == 8
+
+
+def test_markup_is_told_from_text_as_lxml_tells_it():
+    parts = [
+        *("word", "a < b", "a > b", "&amp;", "&copy ", "it's", '"', "<3", "<!-- <p> -- -->", "<!-->", "<?php 1 ?>"),
+        *("<b>", "</b>", "<br/>", "<DIV a=b>", "</div >", '<i a="x>y">', "<i a = 'x\">'>", '<i a="b"">', "<i a=b'c>"),
+        *("<script>a<b; '</p>'</script>", "<STYLE>a>b</STYLE >", '<a href="/a>b">', "</a>", '<img alt=">">'),
+    ]
+    chance = random.Random(1)
+    for _ in range(300):
+        html = SENTENCE + " ".join(chance.choices(parts, k=12))
+        root = etree.HTML(html)
+        etree.strip_elements(root, "script", "style", with_tail=False)
+        assert "".join(main_text(html).split()) == "".join(root.xpath("string()").split()), html

@@ -1,0 +1,102 @@
+"""Which of a page's text counts."""
+
+from collections.abc import Iterator
+from itertools import chain, compress, count
+
+from harvester.formats.maintext import wording
+from harvester.formats.maintext.outline import Span, outline_of
+from harvester.formats.maintext.page import Page, lines_of
+from harvester.formats.maintext.roles import Role
+from harvester.formats.maintext.teasers import LEAST_ARTICLE, drop_teasers
+
+# Lengths are in characters.
+_LEAST_TEXT = 10
+_LEAST_TEXT_WITH_SCRIPTS = 60  # more than a shell says while it loads
+_LONGEST_PRICE = 100
+_FEW_LINKS = 3  # as a byline has
+_INVERT = bytes.maketrans(b"\0\1", b"\1\0")
+
+
+def main_text(html: str) -> str | None:
+    """The page's title, main text and prices, without regard to white space. None if it has almost no text."""
+    outline = outline_of(html)
+    page = Page(outline)
+    _drop_furniture(page)
+    _drop_comments(page)
+    _narrow_to_main(page)
+    drop_teasers(page)
+    _restore_prices(page)
+    text = " ".join(filter(None, map(wording.without_transients, lines_of(page.text(page.is_main)))))
+    if len(text) < (_LEAST_TEXT_WITH_SCRIPTS if outline.facts["script"] else _LEAST_TEXT):
+        return None
+    title = lines_of(outline.facts["title"][0][1]) if outline.facts["title"] else []
+    prices_beside = filter(wording.is_price, lines_of(page.text(page.is_main.translate(_INVERT))))
+    offers = [value for place, value in outline.facts["offer"] if not page.is_dropped[place]]
+    return "\n".join([*title, text, *prices_beside, *offers])
+
+
+def _drop_furniture(page: Page) -> None:
+    for start, end in chain(_named(page, "notice"), _named(page, "furniture")):
+        page.drop(start, end)
+    for start, end in _named(page, "footer"):
+        if page.in_content[start]:
+            page.set_main(start, end, False)  # an article's has tags and dates, but a card's may have the price
+        else:
+            page.drop(start, end)
+    for start, end in _named(page, "aside"):
+        if not page.in_content[start] or _is_menu(page, start, end):
+            page.set_main(start, end, False)  # it may be a buy box
+
+    first_text = next(compress(count(), page.unlinked), 0)
+    is_heading_start = page.marks([])
+    for start, end in page.spans["heading"] + page.spans["headline"]:
+        is_heading_start[start] = any(page.unlinked[start:end])
+    for start, end in _named(page, "header"):
+        links = page.is_link_start.count(1, start, end)
+        heads_text = page.in_content[start] or (links <= _FEW_LINKS and 1 in is_heading_start[start:end])
+        if _is_menu(page, start, end) or (not heads_text and (links or start <= first_text)):
+            page.drop(start, end)
+
+
+def _named(page: Page, role: Role) -> Iterator[Span]:
+    """The elements of a role, outermost first, but for wrappers with a misleading name such as `post-and-ads`."""
+    least_wrapped = max(LEAST_ARTICLE, page.unlinked_at_first / 2)
+    for start, end in reversed(page.spans[role]):
+        if page.is_dropped[start] or page.holds_anchor(start, end):
+            continue
+        # A footer or a notice may well be the longest text of a short page, or the only text of a shell.
+        if role in ("footer", "notice") or sum(page.unlinked[start:end]) < least_wrapped:
+            yield start, end
+
+
+def _is_menu(page: Page, start: int, end: int) -> bool:
+    has_links = page.is_link_start.count(1, start, end) > _FEW_LINKS
+    return has_links and 4 * sum(page.unlinked[start:end]) < sum(page.sizes[start:end])
+
+
+def _drop_comments(page: Page) -> None:
+    """Comments on an article or a product do not count. In a forum they are all there is, and so they do."""
+    comments = [span for span in page.spans["comments"] if not page.holds_anchor(*span)]
+    if not comments:
+        return
+    in_comments = page.marks(comments)
+    prose = sum(sum(page.unlinked[start:end]) for start, end in page.spans["paragraph"] if not in_comments[start])
+    if prose >= LEAST_ARTICLE or page.outline.facts["offer"] or page.spans["price"]:
+        for start, end in comments:
+            page.drop(start, end)
+
+
+def _narrow_to_main(page: Page) -> None:
+    """Trust `<main>`, unless most of the text is outside it."""
+    inside = page.marks([])
+    for start, end in page.spans["main"] + page.headline:
+        inside[start:end] = page.is_main[start:end]
+    if page.spans["main"] and 2 * page.size(inside) >= page.size(page.is_main):
+        page.is_main = inside
+
+
+def _restore_prices(page: Page) -> None:
+    """An element that is named as a price counts wherever it stands, with or without a currency sign."""
+    for start, end in page.spans["price"]:
+        if sum(page.sizes[start:end]) <= _LONGEST_PRICE:
+            page.set_main(start, end, True)
