@@ -1,6 +1,7 @@
 """Profiles side by side, as tables for a terminal and as one HTML file that needs nothing else."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -21,6 +22,8 @@ class Subject(NamedTuple):
     """When its sitemaps were."""
     state: State | None
     problems: Sequence[Problem] = ()
+    filters: Sequence[str] = ()
+    """Whatever kept some of its pages from being counted, as it would be typed."""
 
     @property
     def label(self) -> str:
@@ -55,24 +58,47 @@ class Share(NamedTuple):
         return "<1%" if 0 < self.percent < 1 else ">99%" if 99 < self.percent < 100 else f"{self.percent:.0f}%"
 
 
-def sections(profiles: Sequence[SiteProfile]) -> dict[str, list[tuple[str, list[Share]]]]:
+class Ages(NamedTuple):
+    """Of one site's pages in one section."""
+
+    shares: list[Share]
+    """In the order of `AGES`."""
+    median: str
+    """The age of its middle dated page."""
+
+
+def tables(profiles: Sequence[SiteProfile]) -> dict[str, list[tuple[str, list[Share]]]]:
     """By heading, the rows: each is a label, and each site's share."""
 
     def rows(counts: list[dict[str, int]], label: Callable[[str], str]) -> list[tuple[str, list[Share]]]:
-        totals = [max(1, sum(one.values())) for one in counts]
-        return [
-            (
-                label(name),
-                [Share(one[name], 100 * one[name] / total) for one, total in zip(counts, totals, strict=True)],
-            )
-            for name in counts[0]
-        ]
+        by_name = zip(*map(_shares, counts), strict=True)
+        return [(label(name), list(shares)) for name, shares in zip(counts[0], by_name, strict=True)]
 
     return {
-        "First folder": rows([one.folders for one in profiles], _folder_label),
+        "Section": rows([one.folders for one in profiles], _section_label),
         "Age of lastmod": rows([one.ages for one in profiles], AGES.__getitem__),
         "Language": rows([one.languages for one in profiles], str),
     }
+
+
+def section_ages(profiles: Sequence[SiteProfile]) -> list[tuple[str, list[Ages]]]:
+    """For each section, its label and each site's ages."""
+    return [
+        (_section_label(name), [_ages(one.folder_ages[name]) for one in profiles]) for name in profiles[0].folder_ages
+    ]
+
+
+def _shares(counts: dict[str, int]) -> list[Share]:
+    total = max(1, sum(counts.values()))
+    return [Share(urls, 100 * urls / total) for urls in counts.values()]
+
+
+def _ages(counts: dict[str, int]) -> Ages:
+    """A section that the site lacks has no median."""
+    dated = sum(counts.values()) - counts["undated"]
+    up_to = zip(counts, accumulate(counts.values()), strict=True)
+    median = next((AGES[age] for age, urls in up_to if urls and 2 * urls >= dated), "")
+    return Ages(_shares(counts), median)
 
 
 def html(subjects: Sequence[Subject], profiles: Sequence[SiteProfile], printable: Callable[[str], str]) -> bytes:
@@ -86,9 +112,10 @@ def html(subjects: Sequence[Subject], profiles: Sequence[SiteProfile], printable
         lstrip_blocks=True,
     )
     template = templates.get_template("profile.html")
-    return str(template.render(sites=subjects, profiles=profiles, sections=sections(profiles))).encode()
+    page = template.render(sites=subjects, profiles=profiles, tables=tables(profiles), ages=section_ages(profiles))
+    return str(page).encode()
 
 
-def _folder_label(folder: str) -> str:
-    label = "/ (top level)" if folder == "/" else unquote(folder)
+def _section_label(section: str) -> str:
+    label = "/ (top level)" if section == "/" else unquote(section)
     return label if len(label) <= _LONGEST_LABEL else label[:_LONGEST_LABEL] + "..."
