@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from typing import IO
 
 _HELD = 64 * 1024
-"""The bytes at a chunk's end that are held back until the next size line has shown that the chunk ended there."""
+"""The latest bytes are held back. A wrong size can go unnoticed for a few chunks, where content looks like a size."""
 _LONGEST_LINE = 4096
 _SIZE = rb"([0-9a-fA-F]{1,15})[ \t]*+(?:;[^\r\n]*+)?"
 _SIZE_LINE = re.compile(rb"[ \t]*+%b\r?\n" % _SIZE)
-_MAY_BE_SIZE_LINE = re.compile(rb"\r\n[0-9a-fA-F]*+(?:[ \t]*+[;\r\n]|\Z)")
+_MAY_END_CHUNK = re.compile(rb"\r(?:\n[0-9a-fA-F]|\n?\Z)")
+_NEXT_SIZE_LINE = re.compile(rb"\r\n(?:%b\r\n|[0-9a-fA-F]*+\r?\Z)" % _SIZE)
 # A blank line among the headers turns the later ones into the start of the body.
 _FIRST_SIZE_LINE = re.compile(rb"(?:(?:[!-9;-~]++:[^\r\n]*+\r?\n)*+\r?\n)?(%b\r\n)" % _SIZE)
 
@@ -34,19 +35,19 @@ def read(stream: io.BufferedIOBase) -> Iterator[bytes]:
             held += block
             left -= len(block)
             if not left:
-                if stream.readline(2) not in (b"\r\n", b"\n"):
+                if stream.read(2) != b"\r\n":
                     raise BrokenChunkError("a chunk does not end where its size says")
                 left = _next_size(stream)
-                yield bytes(held)
-                held.clear()
-            elif len(held) > 2 * _HELD:
+            if len(held) > 2 * _HELD:
                 yield bytes(held[:-_HELD])
                 del held[:-_HELD]
     except OSError:
-        certain = _MAY_BE_SIZE_LINE.split(held, maxsplit=1)[0]
+        certain = _MAY_END_CHUNK.split(held, maxsplit=1)[0]
         if certain:
             yield bytes(certain)
         raise
+    if held:
+        yield bytes(held)
 
 
 def _next_size(stream: io.BufferedIOBase) -> int:
@@ -64,4 +65,4 @@ def start_in(body: IO[bytes]) -> int | None:
         return None
     # A text file may start with a number too, but hardly with one that leads to another.
     body.seek(min(first.end() + size, body.seek(0, io.SEEK_END)))
-    return first.start(1) if _MAY_BE_SIZE_LINE.match(body.read(_LONGEST_LINE)) else None
+    return first.start(1) if _NEXT_SIZE_LINE.match(body.read(_LONGEST_LINE)) else None

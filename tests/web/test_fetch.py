@@ -1,4 +1,5 @@
 import io
+import time
 from functools import partial
 
 import pytest
@@ -19,6 +20,25 @@ from harvester.web.transport import Transport
 def test_retry_after(value, seconds):
     headers = urllib3.HTTPHeaderDict({"Retry-After": value, "Date": "Mon, 05 Jan 2026 10:00:00 GMT"})
     assert Response("http://a.test/", 429, headers, None).retry_after == seconds
+
+
+@pytest.mark.parametrize("status", [202, 301, 503])
+@pytest.mark.parametrize("date", ["Mon Jan  5 10:00:30 2026", "Mon, 05 Jan 2026 10:00:30", "5 Jan 2026 10:00:30 -0000"])
+def test_retry_after_with_no_zone_is_utc_wherever_the_worker_is(status, date):
+    headers = urllib3.HTTPHeaderDict({"Retry-After": date, "Date": "Mon, 05 Jan 2026 10:00:00 GMT"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "WEST+8")
+        time.tzset()
+        seconds = Response("http://a.test/", status, headers, None).retry_after
+    time.tzset()
+    assert seconds == 30
+
+
+def test_route_is_not_sent(loopback, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    site = loopback({"/app": "hello"})
+    Transport().get(f"{site.root}/app#/one", {}, Options(), Guard(("127.0.0.1/32",)), most=100, seconds=30)
+    assert site.asked == ["/app"]
 
 
 def test_connection_kept_open_for_one_site_is_not_lent_to_another(loopback, monkeypatch):
