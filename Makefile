@@ -8,8 +8,9 @@ JARS := $(patsubst %,build/jars/%.stamp,kafka nutch heritrix urlfrontier)
 run: .venv/run.stamp
 	$(BIN)/harvester demo
 
+# Many tests wait, so there are more processes than cores. Each takes a whole file at a time, in conftest.py's order.
 test: .venv/dev.stamp
-	$(BIN)/pytest --numprocesses 5 $(ARGS)
+	$(BIN)/pytest --numprocesses 6 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

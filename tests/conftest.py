@@ -53,6 +53,12 @@ def loopback():
         yield lambda files=(), tls=None: stack.enter_context(Web(tls)).own_site(files)
 
 
+def pytest_collection_modifyitems(items):
+    """The folders with long tests go first, so that no process is left to finish one while the others stand idle."""
+    slow_folders = {"admin", "engine", "harvest", "service", "store", "upgrade", "workers"}
+    items.sort(key=lambda item: item.path.parent.name not in slow_folders)
+
+
 def pytest_make_parametrize_id(val, argname):
     """Bytes are not spelled out: gzip's hold the time, and xdist's processes must all collect the same names."""
     return argname if isinstance(val, bytes) else None

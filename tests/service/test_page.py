@@ -54,16 +54,26 @@ def watched(web):
         yield fleet
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Shared, since a new tab costs a second of CPU. The page's policy is off, so that escaping alone has to hold."""
+    tab = browser.new_page(bypass_csp=True)
+    tab.asked, tab.dialogs = [], []
+    tab.on("request", lambda request: tab.asked.append(request.url))
+    tab.on("dialog", lambda dialog: (tab.dialogs.append(dialog.message), dialog.dismiss()))
+    return tab
+
+
 @pytest.fixture
-def page(browser, watched):
-    """With the page's policy off, so that escaping alone has to hold."""
-    with browser.new_context(bypass_csp=True) as context:
-        page, asked, dialogs = context.new_page(), [], []
-        page.on("request", lambda request: asked.append(request.url))
-        page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
-        page.goto(watched.served.url)
-        yield page
-    assert [url for url in asked if not url.startswith(watched.served.url)] == dialogs == []
+def page(tab, watched):
+    """The fleet's page. No test may lead to a request to another server, or to a dialog."""
+    tab.asked.clear()
+    tab.dialogs.clear()
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    tab.emulate_media(color_scheme="light")
+    tab.goto(watched.served.url)
+    yield tab
+    assert [url for url in tab.asked if not url.startswith(watched.served.url)] == tab.dialogs == []
 
 
 def _look_up(page, root):
