@@ -90,7 +90,9 @@ def test_the_page_needs_no_network_and_a_sites_text_stays_text(profile, sites, w
     done = profile(sites[0].root, hostile.root, "-o", "p.html")
     assert not re.search("[\x1b\u202e]", done.stdout + (tmp_path / "p.html").read_text())
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--no-proxy-server"])
+        browser = playwright.chromium.launch(
+            executable_path=program("chromium-headless-shell"), args=["--no-proxy-server"]
+        )
         page, asked = browser.new_context(offline=True, bypass_csp=True).new_page(), []  # escaping alone has to hold
         page.on("request", lambda request: asked.append(request.url))
         page.goto(address := (tmp_path / "p.html").as_uri())

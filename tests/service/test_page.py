@@ -41,7 +41,7 @@ CONTRASTS = """elements => elements.map(element => {
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program("chromium")
+    chromium = program("chromium-headless-shell")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic", "--no-proxy-server"])
 
