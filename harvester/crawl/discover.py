@@ -13,7 +13,7 @@ from harvester.crawl.records import ROBOTS, Home, Outcome, Record, Sources, Task
 from harvester.crawl.robots import RobotsAnswer, fetch_robots, keep_failure
 from harvester.crawl.roots import Site
 from harvester.formats import urls
-from harvester.formats.notes import Notes
+from harvester.formats.notes import Notes, problems_of
 from harvester.formats.robots import Robots
 from harvester.formats.sitemap_lines import named_sitemaps
 from harvester.web.fetch import FetchError
@@ -52,6 +52,8 @@ def read_robots(step: Step, previous: Record, stored: Sources) -> tuple[Record, 
     named = sorted({urls.origin(child.url) for child in children} - {base})
     if trouble and trouble.code in (Code.TOO_LARGE, Code.REFUSED, Code.BOT_CHECK):
         problems.append(Problem(f"{base}/robots.txt", trouble.code, str(trouble)))
+    if robots:
+        problems += problems_of(f"{base}/robots.txt", answer.faults)
     outcome = Outcome.CUT if robots and trouble else Outcome.READ
     return Record(step.run, outcome, problems, children=children), Home(base, moved_to, named)
 

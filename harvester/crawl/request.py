@@ -10,7 +10,7 @@ from harvester.crawl.driver import Step
 from harvester.crawl.records import Validators
 from harvester.formats import urls
 from harvester.formats.document import Document
-from harvester.formats.notes import Notes, UnreadableError
+from harvester.formats.notes import Notes, UnreadableError, problems_of
 from harvester.web.fetch import HAS_BODY, FetchError, Response
 from harvester.web.routes import proxy_for
 
@@ -60,14 +60,7 @@ def _ask(step: Step, url: str, most: int, known: Validators | None, listed: bool
             task.odd_status = status
         with response.body:
             raise answers.refusal(step, response)
-    return response, _problems(task.key, response)
-
-
-def _problems(sitemap: str, response: Response) -> list[Problem]:
-    notes = Notes()
-    for fault in response.faults:
-        notes.add(*fault)
-    return notes.problems(sitemap)
+    return response, problems_of(task.key, response.faults)
 
 
 def _is_gateway_error(step: Step, url: str, error: FetchError) -> bool:

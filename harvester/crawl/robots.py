@@ -1,6 +1,7 @@
 """Fetches robots.txt, once a run for each origin, and applies it (RFC 9309)."""
 
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from harvester.formats.decode import decode
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.robots import Robots
 from harvester.formats.unpack import unpack
+from harvester.web.attempt import Fault
 from harvester.web.fetch import HAS_BODY, FetchError, Response
 
 _REDIRECTS = 10  # whatever --max-redirects says, since giving up allows everything. 2.3.1.2 asks for at least five
@@ -29,6 +31,7 @@ class RobotsAnswer(NamedTuple):
     """None if it has none, which allows everything."""
     error: FetchError | None = None
     """Why it has none, or why only the start of it was read."""
+    faults: Sequence[Fault] = ()
 
 
 class _AlreadyReadError(Exception):
@@ -94,7 +97,7 @@ def _ask(step: Step, origin: str) -> RobotsAnswer:
         raise response.cut
     if broke and broke.code in (Code.CORRUPT_GZIP, Code.TRUNCATED, Code.TOO_MANY_GZIP_LAYERS):
         raise broke
-    return answers[-1]
+    return answers[-1]._replace(faults=response.faults)
 
 
 def permit(step: Step, url: str) -> float:

@@ -12,7 +12,9 @@ _HELD = 64 * 1024
 """The latest bytes are held back. A wrong size can go unnoticed for a few chunks, where content looks like a size."""
 _LONGEST_LINE = 4096
 _SIZE = rb"([0-9a-fA-F]{1,15})[ \t]*+(?:;[^\r\n]*+)?"
-_SIZE_LINE = re.compile(rb"[ \t]*+%b\r?\n" % _SIZE)
+_SIZE_LINE = re.compile(rb"[ \t]*+%b\r\n" % _SIZE)
+_TRAILER = re.compile(rb"[\w-]++:[^\r\n]*+\r\n")
+_MOST_TRAILERS = 100
 _MAY_END_CHUNK = re.compile(rb"\r(?:\n[0-9a-fA-F]|\n?\Z)")
 _NEXT_SIZE_LINE = re.compile(rb"\r\n(?:%b\r\n|[0-9a-fA-F]*+\r?\Z)" % _SIZE)
 # A blank line among the headers turns the later ones into the start of the body.
@@ -24,7 +26,7 @@ class BrokenChunkError(OSError):
 
 
 def read(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    """Yield the content up to the last chunk, which leaves the trailers unread. No block is empty."""
+    """Yield the content, and pass over the trailers. No block is empty."""
     held = bytearray()
     try:
         left = _next_size(stream)
@@ -41,6 +43,7 @@ def read(stream: io.BufferedIOBase) -> Iterator[bytes]:
             if len(held) > 2 * _HELD:
                 yield bytes(held[:-_HELD])
                 del held[:-_HELD]
+        _pass_trailers(stream)
     except OSError:
         certain = _MAY_END_CHUNK.split(held, maxsplit=1)[0]
         if certain:
@@ -55,6 +58,17 @@ def _next_size(stream: io.BufferedIOBase) -> int:
     if not line:
         raise BrokenChunkError("a chunk's size is missing")
     return int(line[1], 16)
+
+
+def _pass_trailers(stream: io.BufferedIOBase) -> None:
+    """Anything else after the last chunk shows that its size, 0, was content."""
+    for _ in range(_MOST_TRAILERS):
+        line = stream.readline(_LONGEST_LINE)
+        if line in (b"\r\n", b"\n", b""):
+            return
+        if not _TRAILER.fullmatch(line) or line.startswith((b"http:", b"https:")):
+            break
+    raise BrokenChunkError("data follows the last chunk")
 
 
 def start_in(body: IO[bytes]) -> int | None:

@@ -1,5 +1,7 @@
 """What went wrong while one file was read."""
 
+from collections.abc import Iterable
+
 from harvester.core.model import Code, Problem
 
 
@@ -27,6 +29,14 @@ class Notes:
 
     def problems(self, sitemap: str) -> list[Problem]:
         return [Problem(sitemap, code, message, count) for code, (message, count) in self._notes.items()]
+
+
+def problems_of(sitemap: str, faults: Iterable[tuple[Code, str]]) -> list[Problem]:
+    """One for each code among them."""
+    notes = Notes()
+    for code, message in faults:
+        notes.add(code, message)
+    return notes.problems(sitemap)
 
 
 class UnreadableError(Exception):

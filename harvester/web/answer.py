@@ -92,7 +92,6 @@ class Answer(http.client.HTTPResponse):
 
     def _in_chunks(self) -> Iterator[bytes]:
         yield from chunks.read(self.fp)
-        read_headers(self.fp)  # the trailers
         self._close_conn()
 
     def _by_length(self, declared: int) -> Iterator[bytes]:

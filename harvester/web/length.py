@@ -1,4 +1,4 @@
-"""Reads a body by its Content-Length, which may be wrong. Gzip and XML show their own end, and text does not."""
+"""Reads a body by its Content-Length, which may be wrong. It reads on only where stray bytes cannot damage a URL."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,7 +12,10 @@ from harvester.web.attempt import Attempt
 _BLOCK = 256 * 1024
 _EDGE = 8192
 """The bytes that are kept of a body's start and of its end."""
-_XML_ROOT = re.compile(rb"<(?:\?xml|(?:\w+:)?(?:urlset|sitemapindex|rss|feed)\b)", re.I)
+# A sitemap in XML shows its own end, and robots.txt is not harmed by a stray last line.
+_MAY_READ_ON = re.compile(
+    rb"<(?:\?xml|(?:\w+:)?(?:urlset|sitemapindex|rss|feed)\b)|^(?:user-agent|sitemap):", re.I | re.M
+)
 _MOST_INFLATION = 1032  # deflate's greatest ratio
 _SECONDS_FOR_SURPLUS = 0.25
 _SECONDS_OF_SILENCE = 1
@@ -39,7 +42,7 @@ def read(stream: BufferedReader, length: int, peek: Peek, attempt: Attempt) -> I
     if not surplus.strip() or surplus.startswith(b"HTTP/"):
         return
     start += surplus[: _EDGE - len(start)]
-    if not (start.startswith(GZIP) or _XML_ROOT.search(start)):
+    if not (start.startswith(GZIP) or _MAY_READ_ON.search(start)):
         attempt.overruns = True
         return
     attempt.faults.append((Code.WRONG_LENGTH, f"the body is longer than its Content-Length of {length:,}; read on"))

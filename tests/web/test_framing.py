@@ -132,6 +132,12 @@ CASES = {
     "text that starts with a count": (sized(len(TEXT) + 3, b"2\r\n" + TEXT), BOTH, ["bad-url"]),
     "chunk that swallows a size": (sent(head(CHUNKED[0]), SWALLOWED), ["/a"], ["connection-lost"]),
     "chunk that swallows a CR": (sent(head(CHUNKED[0]), b"6\r\nhttp:\r\n1\r\n/\r\n0\r\n\r\n"), [], ["connection-lost"]),
+    "trailers": (sent(head(CHUNKED[0]), b"%x\r\n%b\r\n0\r\nSum: 1\r\n\r\n" % (len(TEXT), TEXT)), BOTH, []),
+    "data after the last chunk": (
+        sent(head(CHUNKED[0]), SWALLOWED.replace(b"\n4", b"\n0")),
+        ["/a"],
+        ["connection-lost"],
+    ),
     "unannounced chunks": (sent(head(b"X: 1"), in_chunks(TEXT, random.Random(5))), BOTH, ["repaired"]),
 }
 
@@ -152,6 +158,16 @@ def test_malformed_header_of_a_redirect_is_reported_without_its_value(fleet, web
     summary = fleet.harvest(web.site({"/sitemap.xml": moved, "/s.xml": urlset("/a")}))
     assert (summary.urls, codes(summary)) == (1, ["bad-header"])
     assert summary.problems[0].message.endswith("'Set Cookie'")
+
+
+def test_robots_txt_is_read_past_a_short_length_and_its_repairs_fail_no_site(fleet, web):
+    site = web.site({"/s.xml": urlset("/a")})
+    text = f"User-agent: *\nSitemap: {site.root}/s.xml".encode()
+    site.files["/robots.txt"] = sized(len(text) - 3, text)
+    summary = fleet.harvest(site)
+    assert (summary.urls, codes(summary)) == (1, ["wrong-length"])
+    summary = fleet.harvest(web.site({"/robots.txt": Reply("User-agent: *", headers={"Bad Name": "1"})}))
+    assert (summary.state, codes(summary)) == ("no-sitemap", ["bad-header"])
 
 
 def test_session_that_loses_the_headers_gives_no_damaged_url(loopback):
