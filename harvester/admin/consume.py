@@ -8,7 +8,7 @@ import hashlib
 import logging
 import time
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,7 +16,7 @@ from harvester.admin.refused import RefusedList
 from harvester.core import health
 from harvester.core.errors import InputError, LeaseLostError, RefusedError
 from harvester.core.masking import masked
-from harvester.core.model import Op, Row, utc
+from harvester.core.model import Evidence, Op, Row, utc
 from harvester.crawl.roots import Site
 from harvester.formats.batch import MOST, Batch
 from harvester.formats.since import Since
@@ -44,6 +44,8 @@ class Selection:
     """Of the `removed` events."""
     labels: frozenset[tuple[str, str | None]] = frozenset()
     """A site must have them all."""
+    evidence: frozenset[str] = frozenset()
+    """Of the `changed` events."""
 
     def wants(self, op: str, site: str, labels: dict[str, str]) -> bool:
         chosen = (not self.ops or op in self.ops) and (not self.sites or site in self.sites)
@@ -54,14 +56,26 @@ class Selection:
         """For an event whose batch it `wants`."""
         if event["op"] == Op.REMOVED:
             return not self.reasons or event["reason"] in self.reasons
-        return self.since.keeps(event.get("lastmod"))
+        if event["op"] == Op.CHANGED and self.evidence and event["evidence"] not in self.evidence:
+            return False
+        # A check dates an edit better than the lastmod does.
+        return self.since.keeps(event["seen"] if event.get("evidence") == Evidence.CONTENT else event.get("lastmod"))
 
     @property
     def name(self) -> str:
         """Empty if it wants everything."""
         share = [f"{self.shard % self.shards}/{self.shards}"] * (self.shards > 1)
-        rest = filter(None, [self.since.typed, *sorted(self.reasons), *sorted(map(str, self.labels))])
+        rest = filter(None, [self.since.typed, *sorted(self.reasons | self.evidence), *sorted(map(str, self.labels))])
         return " ".join([*sorted(self.ops), *sorted(self.sites), *share, *rest])
+
+
+def words(name: str, typed: Iterable[str], known: Iterable[str]) -> frozenset[str]:
+    """The values of the filter `name`, which may be typed with commas between them."""
+    chosen = frozenset(word.strip().lower() for text in typed for word in text.split(","))
+    *others, last = known
+    if unknown := chosen - {*others, last}:
+        raise InputError(f"{name} takes {', '.join(others)} or {last}, not {min(unknown)!r}")
+    return chosen
 
 
 def check_sites(store: Store, sites: Sequence[Site], *, follow: bool) -> None:
@@ -201,7 +215,7 @@ class Consumer:
         rows, name = list(Batch.unpack(batch.packed).rows(**shared)), batch.name
         for offset, row in enumerate(rows):
             row["id"] = f"{name}-{offset}"
-        if batch.op == Op.REMOVED or selection.since.lastmod:
+        if batch.op != Op.ADDED or selection.since.lastmod:
             return list(filter(selection.keeps, rows))
         return rows
 

@@ -5,13 +5,14 @@ from harvester.crawl.records import ROBOTS
 from harvester.inputs import overrides
 from harvester.store.connect import Store
 from harvester.store.runs import brakes
-from harvester.store.sites import contents, listing, registry
+from harvester.store.sites import contents, listing, pages, registry
 
 
 def site(store: Store, name: str) -> Row:
     runs, progress = list(contents.history(store, name)), contents.progress(store, name)
     last, condition = next(iter(runs), None), contents.condition(store, name)
     added, files = registry.find_readable(store, name), sitemaps(store, name)
+    checking = pages.checking(store, name)
     options = overrides.shown(added.options) if added else {}
     return {
         "site": name,
@@ -19,6 +20,9 @@ def site(store: Store, name: str) -> Row:
         "kind": last and last.summary.kind,
         "urls": progress.urls,
         "filtered": sum(file["filtered"] for file in files),
+        "verify": bool(added and added.plan.options.verify),
+        "fingerprints": checking.fingerprints,
+        "page_requests_today": checking.spent_today(store.clock()),
         "running": progress.left > 0,
         "paused": brakes.is_paused(store, name),
         "ended": time(last and last.at_ms / 1000),
@@ -34,7 +38,8 @@ def site(store: Store, name: str) -> Row:
 
 
 def sitemaps(store: Store, name: str) -> list[Row]:
-    visits = contents.next_visits(store, name)
+    visits, records = contents.next_visits(store, name), contents.records(store, name, to_show=True)
+    dates = pages.file_dates(store, name, list(records))
     return [
         {
             "sitemap": url,
@@ -42,13 +47,14 @@ def sitemaps(store: Store, name: str) -> list[Row]:
             "outcome": record.outcome,
             "urls": record.entries,
             "filtered": record.filtered,
+            "dates": dates[url].verdict(record) if record.batches else None,
             "children": len(record.children),
             "problems": record.problems,
             "last_read": time(record.read_at),
             "last_change": time(record.changed_at),
             "next_visit": time(visits.get(url)),
         }
-        for url, record in sorted(contents.records(store, name, to_show=True).items())
+        for url, record in sorted(records.items())
         if url != ROBOTS
     ]
 

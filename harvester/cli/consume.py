@@ -1,15 +1,15 @@
 """What `changes` and `feed` share: their options, and the loop that acknowledges what was delivered."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from harvester.admin.consume import Consumer, Selection, check_sites
+from harvester.admin.consume import Consumer, Selection, check_sites, words
 from harvester.cli.location import open_store
 from harvester.cli.terminal import say
 from harvester.core.errors import InputError, RefusedError
-from harvester.core.model import Op, Reason, Row
+from harvester.core.model import Evidence, Op, Reason, Row
 from harvester.core.settings import Location, option, repeatable
 from harvester.crawl.roots import parse_root
 from harvester.formats.since import SINCE_HELP, Since
@@ -24,6 +24,7 @@ class GroupOptions:
     refused: bool = option(False, "Events", "Send the events that the receiver has refused, in place of unread ones.")
     op: tuple[str, ...] = repeatable("Events", "Only added, changed or removed; the rest is acknowledged.", "OP")
     reason: tuple[str, ...] = repeatable("Events", f"Of `removed` events, only: {', '.join(Reason)}.", "REASON")
+    evidence: tuple[str, ...] = repeatable("Events", f"Of `changed` events, only: {', '.join(Evidence)}.", "EVIDENCE")
     site: tuple[str, ...] = repeatable("Events", "Only this site; the others' events are acknowledged.", "ROOT")
     label: tuple[str, ...] = repeatable("Events", "Only the events of sites with this label.", "NAME=VALUE")
     since: str = option("", "Events", SINCE_HELP, "WHEN")
@@ -39,17 +40,10 @@ class GroupOptions:
         if not share or int(share[1]) > int(share[2]):
             raise InputError(f"--shard is written I/N, such as 1/4 to 4/4, not {self.shard!r}")
         names = frozenset(name for root in self.site for name in parse_root(root).names)
-        ops, reasons = _words("--op", self.op, Op), _words("--reason", self.reason, Reason)
+        ops, reasons = words("--op", self.op, Op), words("--reason", self.reason, Reason)
         labels = frozenset(overrides.labels("--label", self.label).items())
-        return Selection(ops, names, int(share[1]), int(share[2]), Since.of("--since", self.since), reasons, labels)
-
-
-def _words(name: str, typed: tuple[str, ...], known: Iterable[str]) -> frozenset[str]:
-    words = frozenset(word.strip().lower() for text in typed for word in text.split(","))
-    *others, last = known
-    if unknown := words - {*others, last}:
-        raise InputError(f"{name} takes {', '.join(others)} or {last}, not {min(unknown)!r}")
-    return words
+        since, evidence = Since.of("--since", self.since), words("--evidence", self.evidence, Evidence)
+        return Selection(ops, names, int(share[1]), int(share[2]), since, reasons, labels, evidence)
 
 
 Deliver = Callable[[list[Row], Callable[[RefusedError], None]], None]

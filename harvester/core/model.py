@@ -60,6 +60,7 @@ class Code(StrEnum):
     TOO_MANY_URLS = "too-many-urls"
     URL_TOO_LONG = "url-too-long"
 
+    UNVERIFIED = "unverified"
     REMOVALS_WAITING = "removals-waiting"
     CRASHED = "crashed"
     UNREADABLE_RECORD = "unreadable-record"
@@ -99,6 +100,23 @@ class Reason(StrEnum):
     EXPIRED = "expired"
     SHARED = "shared"
     WITHDRAWN = "withdrawn"
+
+
+class Evidence(StrEnum):
+    """Why a page is thought to have changed. docs/changes.md explains each."""
+
+    LASTMOD = "lastmod"
+    REBUILD = "rebuild"
+    CONTENT = "content"
+
+
+class Dates(StrEnum):
+    """How far a file's lastmods can be trusted. docs/verify.md explains each."""
+
+    OWN = "own"
+    REBUILD = "rebuild"
+    NONE = "none"
+    INCOMPLETE = "incomplete"
 
 
 class RunKind(StrEnum):
@@ -156,6 +174,9 @@ class Event(_EventTuple):
     seen: str | None = None
     """When it was detected, written as a lastmod is."""
     reason: Reason | None = None
+    evidence: Evidence | None = None
+    status: int | None = None
+    """Of a page that a check found gone (404 or 410), or back again."""
     previous_lastmod: str | None = None
     labels: dict[str, str] | None = None
 
@@ -174,6 +195,10 @@ class Summary:
     seconds: float
     problems: list[Problem] = field(default_factory=list)
     kind: RunKind = RunKind.SWEEP
+    checked: int = 0
+    """Pages, under --verify."""
+    spared: int = 0
+    """Moved lastmods that made no event, as a check found the page unchanged."""
 
 
 def failure(site: str, code: Code, message: str, urls: int = 0) -> Summary:

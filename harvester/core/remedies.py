@@ -182,6 +182,10 @@ MILD = {
     Code.LASTMOD_IS_NOW: Remedy(
         "Every lastmod is the time of the request, so the file makes no `changed` events.", _TELL_OWNER
     ),
+    Code.UNVERIFIED: Remedy(
+        "Some pages [could not be judged](verify.md#pages-that-cannot-be-judged), so their dates are trusted.",
+        "See what they answer with `harvester check SITE --pages`.",
+    ),
     Code.REMOVALS_WAITING: Remedy(
         "URLs are no longer listed, and [their removal waits](changes.md#when-removals-wait).",
         "Mend any file that failed, and sweep again with `harvester harvest SITE`.",

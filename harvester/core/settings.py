@@ -138,6 +138,17 @@ class Options:
         False, "Choosing", "Read every sitemap again, changed or not.", one_off=True, applies_to=Use.FLEET | Use.PROFILE
     )
 
+    verify: bool = option(
+        False,
+        "Verifying",
+        "Request the pages themselves, and announce a change only if their text differs.",
+        one_off=True,
+        applies_to=Use.FLEET,
+    )
+    verify_budget: int = option(
+        10_000, "Verifying", "Page requests a day that a standing fleet may make.", "N", applies_to=Use.FLEET
+    )
+
     user_agent: str = option(_OWN_AGENT, "Requests", "The User-Agent.", "TEXT", form=_USER_AGENT)
     header: tuple[str, ...] = repeatable(
         "Requests", "A header, sent to the site only.", "'NAME: VALUE'", form=_HEADER, secret=True

@@ -17,6 +17,8 @@ ROBOTS = "robots"
 """The key of a run's first task and of its record. Every other record's key is a sitemap's URL."""
 SETTLE = "settle"
 """The key of the task that follows when no other is left."""
+CHECKS = "checks"
+"""The key of the task that makes a round of page checks. Those of the round's own tasks begin with it."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ class Task:
     """Whether the file's pages are really sitemaps. None until that is decided."""
     sample: str = ""
     """The page that would decide it, until that has been read."""
+    pages: list[bytes] = field(default_factory=list)
+    """For a task that checks pages: their keys in the site's queue."""
+    until: float = 0
+    """After this time it begins no further page."""
+    first_looks: dict[str, bytes] = field(default_factory=dict)
+    """By page, a fingerprint that a second request is to confirm."""
 
     @property
     def counts(self) -> bool:

@@ -40,7 +40,8 @@ def _open(lease: Lease) -> None:
     try:
         added = registry.AddedSite.decode(run.site, entry, defaults)
         plan = added.plan
-        scheduling = Scheduling(added.signature, version, added.schedule if added.schedule.is_auto else None)
+        has_visits = added.schedule.is_auto or plan.options.verify
+        scheduling = Scheduling(added.signature, version, added.schedule if has_visits else None)
     except UnreadableRecordError as error:
         plan, scheduling = error, Scheduling(version, version, None)
 

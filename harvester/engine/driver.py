@@ -26,6 +26,10 @@ _MOST_IN_A_ROW = 8
 """A job does so many of its run's tasks. The next goes to the back of the queue, to give other sites their turn."""
 
 
+class BudgetSpentError(Exception):
+    """The site has had its day's page requests."""
+
+
 class RedisDriver:
     """Job code renews its own leases, so a stock RQ worker holds them as well as Harvester's does."""
 
@@ -36,7 +40,9 @@ class RedisDriver:
         """`may_go_on` tells whether the worker wants another task when it has committed one."""
         self.lease, self.store, self.site = lease, lease.run.store, lease.run.site
         self.is_parsing = False
-        self._may_go_on, self._tasks_begun = may_go_on, 0
+        self.has_woken_others = False
+        """Whether a slot that this task has freed was awaited."""
+        self.may_go_on, self._tasks_begun = may_go_on, 0
         self._robots: dict[str, RobotsCopy | None] = {}
         self._unsaved_robots: dict[str, RobotsCopy] = {}
         # A slot outlasts its request: the task's commit frees it, and may take it again for the next task.
@@ -55,6 +61,7 @@ class RedisDriver:
     def begin(self, claim: Claim, *, resends_all: bool) -> None:
         self.claim, self.keeper = claim, Keeper(self.lease, claim, resends_all=resends_all)
         self._tasks_begun += 1
+        self.has_woken_others = False
         # Another task may have replaced any copy but one of this pass.
         pass_id = claim.run.pass_id()
         self._robots = {origin: copy for origin, copy in self._robots.items() if copy and copy.run == pass_id}
@@ -63,6 +70,14 @@ class RedisDriver:
     # What `Driver` asks for.
 
     def enter_host(self, origin: str, limits: Sequence[Limit], delay: float) -> float | None:
+        """A page request is paid for before it is made, so that the budget holds even if the worker dies."""
+        wait = self._take_slot(origin, limits, delay)
+        is_budgeted = wait is None and self.claim.task.pages and self.lease.run.is_scheduled
+        if is_budgeted and not self.lease.spend(self.claim.plan.options.verify_budget):
+            raise BudgetSpentError
+        return wait
+
+    def _take_slot(self, origin: str, limits: Sequence[Limit], delay: float) -> float | None:
         held = self._slot
         if held and self._is_slot_unused and not delay and (held.origin, held.limits) == (origin, limits):
             self._is_slot_unused = False
@@ -76,7 +91,8 @@ class RedisDriver:
 
     def leave_host(self, origin: str, rest: Rest, exchange: Exchange | None) -> None:
         if exchange:
-            self.store.uncounted.put(counters.of_fetch(exchange, self.claim.run.kind))
+            kind = "check" if self.claim.task.pages else self.claim.run.kind
+            self.store.uncounted.put(counters.of_fetch(exchange, kind))
         # A pause must bind the host's very next request, and those in line should not wait for a parse.
         if any(rest) or (self._slot and self._slot.is_awaited):
             self.free_slot(rest)
@@ -115,7 +131,7 @@ class RedisDriver:
 
     def commit(self, commit: Commit, snapshot: Sequence[BatchRef] = ()) -> None:
         """End the task. The lease may then hold the run's next. `snapshot` is that of the file that was read."""
-        takes_next = self._tasks_begun < _MOST_IN_A_ROW and self._may_go_on()
+        takes_next = self._tasks_begun < _MOST_IN_A_ROW and self.may_go_on()
         slots = self._slot.handed_in(again=takes_next and not commit.ending) if self._slot else None
         robots, batch = self._unsaved_robots, self.keeper.batch_for_commit(list(snapshot))
         answer = self.lease.commit(commit, batch=batch, robots=robots, slots=slots, takes_next=takes_next)
@@ -141,7 +157,7 @@ class RedisDriver:
     def free_slot(self, rest: Rest = Rest()) -> None:  # noqa: B008
         slot, self._slot = self._slot, None
         if slot:
-            slot.leave(rest)
+            self.has_woken_others |= slot.leave(rest)
 
     def renew(self) -> None:
         # The slot comes first: a download goes on counting at its host even if its lease has been lost.

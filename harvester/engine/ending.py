@@ -1,17 +1,19 @@
 """Sums a run up, and works out when its site's next run is due."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
-from harvester.core.model import Code, RunKind, State, Summary, failure
+from harvester.core.model import Code, Problem, RunKind, State, Summary, failure
 from harvester.crawl import survey
 from harvester.crawl.records import Record
 from harvester.crawl.schedule import Backoff, Schedule, next_due
+from harvester.crawl.trust import SPARED, Outcome
 from harvester.crawl.visits import LastSweep
 from harvester.store import counters
 from harvester.store.runs.claim import Claim, RunState
-from harvester.store.runs.lease import Ending, Lease
+from harvester.store.runs.lease import Ending, Lease, Swept
 from harvester.store.runs.run import Run
 from harvester.store.sites import contents, registry
 
@@ -33,21 +35,44 @@ def after_quiet_visit(run: Run, summary: Summary, sitemap: str | None) -> None:
 def of_visit(
     run: Run, claim: Claim, summary: Summary, condition: Summary | None, *, requests: int, needs_sweep: bool
 ) -> Ending:
-    return Ending(summary, _counts(run, summary), condition, _after_visit(claim, requests, needs_sweep))
+    checks_now = claim.plan.options.verify and claim.run.has_new_snapshots
+    last_sweep = _after_visit(claim, requests, needs_sweep)
+    return Ending(summary, _counts(run, summary), condition, last_sweep, checks_now=checks_now)
 
 
 def summary_of_visit(claim: Claim, records: Collection[Record], *, urls: int, changed: int) -> Summary:
     site = claim.plan.site.name
     state, problems, read = survey.of_visit(site, records)
-    return Summary(site, state, urls, claim.run.added, changed, 0, read, claim.seconds, problems, RunKind.VISIT)
+    summary = Summary(site, state, urls, claim.run.added, changed, 0, read, claim.seconds, problems, RunKind.VISIT)
+    return with_checks(summary, claim) if claim.run.checks else summary
 
 
-def of_sweep(run: Run, claim: Claim, summary: Summary, *, requests: int, is_unfinished: bool) -> Ending:
-    """`is_unfinished` says that the sweep has left something for the next one to settle."""
-    if not claim.auto or summary.state is State.FAILED:
+def with_checks(summary: Summary, claim: Claim) -> Summary:
+    counts = Counter(claim.run.checks)
+    spared = counts.pop(SPARED, 0)
+    problems = summary.problems
+    if unjudged := {name: pages for name, pages in counts.most_common() if not Outcome(name).is_judged}:
+        causes = ", ".join(f"{pages:,} {name}" for name, pages in unjudged.items())
+        message = f"pages could not be judged ({causes}), so their dates are trusted"
+        problems = [*problems, Problem(summary.site, Code.UNVERIFIED, message, sum(unjudged.values()))]
+    return replace(summary, checked=counts.total(), spared=spared, problems=problems)
+
+
+def of_sweep(run: Run, claim: Claim, swept: Swept) -> Ending:
+    summary = swept.summary
+    if not claim.schedule or summary.state is State.FAILED:
         return _without_visits(run, claim.run, summary)
-    last_sweep = LastSweep(claim.now, requests).after(claim.now, claim.auto.longest, waiting=is_unfinished)
-    return Ending(summary, _counts(run, summary), summary, last_sweep, failures=0 if run.is_scheduled else None)
+    checks_now = claim.plan.options.verify and run.is_scheduled
+    if claim.auto:
+        last_sweep = LastSweep(claim.now, swept.requests)
+        last_sweep = last_sweep.after(claim.now, claim.auto.longest, waiting=swept.is_unfinished)
+        failures = 0 if run.is_scheduled else None
+        return Ending(summary, _counts(run, summary), summary, last_sweep, failures=failures, checks_now=checks_now)
+
+    # On a fixed schedule, the visits between the sweeps only check pages.
+    ending = _without_visits(run, claim.run, summary)
+    last_sweep = claim.last_sweep if ending.due is None else LastSweep(claim.now, next_due=ending.due)
+    return ending._replace(last_sweep=last_sweep, due=None, checks_now=checks_now)
 
 
 def abandon(lease: Lease, code: Code, message: str) -> None:
@@ -72,8 +97,9 @@ def report(run: Run, summary: Summary, **fields: object) -> None:
 
 
 def _after_visit(claim: Claim, requests: int, needs_sweep: bool) -> LastSweep:
-    longest = claim.auto.longest if claim.auto else 0
-    return claim.last_sweep.after(claim.now, longest, requests=requests, waiting=needs_sweep)
+    if not claim.auto:
+        return claim.last_sweep
+    return claim.last_sweep.after(claim.now, claim.auto.longest, requests=requests, waiting=needs_sweep)
 
 
 def _without_visits(run: Run, state: RunState, summary: Summary) -> Ending:

@@ -78,7 +78,8 @@ class Follower:
         if isinstance(run, Run):
             return self.running.append(run)
         other = Run(self._store, plan.site.name, run.id)
-        if not run.has_same_plan:
+        # A scheduled sweep leaves its pages to later visits, so it cannot stand for one that checks them all.
+        if not run.has_same_plan or (plan.options.verify and other.is_scheduled):
             self._behind[other] = plan
         self._join(other)
 

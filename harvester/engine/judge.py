@@ -1,4 +1,4 @@
-"""Compares what consumers have been told with what the files now list. Every `changed` event is made here.
+"""Compares what consumers have been told with what the files now list. Every moved lastmod is found here.
 
 Consumers hold each URL with the latest lastmod that the site's listed and left batches give it (batches.lua explains
 those states). Each step below keeps that true. So judging can be cut off anywhere and begun again, and no event is
@@ -11,21 +11,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from harvester.crawl.removals import LONGEST_WAIT, mark_fleeting
+from harvester.engine.evidence import Weigher
 from harvester.formats.batch import MOST, Batch
 from harvester.snapshots import compare, cut
 from harvester.snapshots.stored import BatchRef
+from harvester.store.runs.claim import Claim
 from harvester.store.runs.lease import Lease
 from harvester.store.sites import contents
 from harvester.store.sites.holdings import Holdings
-from harvester.store.sites.steps import Steps
+from harvester.store.sites.steps import NO_NEWS, Steps
 
 _MOST_RIVALS = 16
 """A visit reads so many rivals: batches of other files, which may give the same URLs other lastmods."""
 
 
 class Judge:
-    def __init__(self, lease: Lease, steps: Steps) -> None:
+    def __init__(self, lease: Lease, steps: Steps, claim: Claim | None = None) -> None:
         self._lease, self._steps = lease, steps
+        self._weigher = Weigher(lease.run, steps, claim)
         self._backdated: list[tuple[BatchRef, BatchRef]] = []
         self._redated = compare.Redated()
 
@@ -33,6 +36,7 @@ class Judge:
         """Judge all the site's batches. Gives the batches of the URLs that no file lists, each URL once."""
         left = mark_fleeting(held.left, held.records)
         found = compare.differences(held.listed + left, held.listed + held.unjudged, self.load, held.urls)
+        self._note_moves(held, found.redated, found.overlapping)
         self._announce_later_dates(held.unjudged, found.redated, found.overlapping)
         return self._shrink_left(held.left, found)
 
@@ -54,6 +58,7 @@ class Judge:
             redated = self._against_other_files(old, new, visited)
         if redated is None:
             return True
+        self._note_moves(visited, redated, found.overlapping)
         self._announce_later_dates(unjudged, redated, found.overlapping)
         return bool(self._shrink_left(left, found))
 
@@ -67,7 +72,8 @@ class Judge:
             if are_held and stand_in.waited < LONGEST_WAIT:
                 waiting.append(stand_in)
             else:
-                self._steps.drop(stand_in, _moved(self._redated.batch(ref, self.load), forward=False))
+                backdated = _moved(self._redated.batch(ref, self.load), forward=False)
+                self._steps.drop(stand_in, self._weigher.news(ref, backdated))
         return waiting
 
     def load(self, ref: BatchRef) -> Batch:
@@ -91,6 +97,14 @@ class Judge:
         may_be_announced = any(date <= newest_unread for batch in later_dates for date in batch.columns["lastmod"])
         return None if found.earliest_unmatched or may_be_announced else found.redated
 
+    def _note_moves(self, held: Holdings, redated: compare.Redated, overlapping: set[str]) -> None:
+        """A URL that moved in two files is redated in only one, so such files are also compared each by itself."""
+        moved = redated.by_file.copy()
+        for sitemap in moved.keys() & {ref.sitemap for ref in held.unjudged if ref.digest in overlapping}:
+            old, new = ([ref for ref in refs if ref.sitemap == sitemap] for refs in (held.left, held.unjudged))
+            moved[sitemap] = max(moved[sitemap], compare.differences(old, new, self.load).redated.count)
+        self._weigher.note_moves(moved, held.records)
+
     def _announce_later_dates(self, unjudged: list[BatchRef], redated: compare.Redated, overlapping: set[str]) -> None:
         """A batch's lastmods count as announced once it is judged.
 
@@ -102,15 +116,15 @@ class Judge:
         for ref in unjudged:
             changed = _moved(redated.batch(ref, self.load), forward=True) if ref in redated else None
             if ref.digest not in overlapping or len(changed or ()) == ref.entries:
-                self._steps.judged(ref, changed)
+                self._steps.judged(ref, self._weigher.news(ref, changed))
                 continue
             postponed.append(ref)
             if changed:
                 stand_in, packed = BatchRef.of(ref.sitemap, changed.known())
-                self._steps.put(stand_in, packed, changed)
+                self._steps.put(stand_in, packed, self._weigher.news(ref, changed))
                 stand_ins.append(stand_in)
         for ref in postponed:
-            self._steps.judged(ref, None)
+            self._steps.judged(ref, NO_NEWS)
         for stand_in in stand_ins:
             self._steps.drop(stand_in)
 

@@ -11,7 +11,7 @@ from harvester.core.errors import BatchGoneError
 from harvester.crawl import visits
 from harvester.crawl.driver import Step
 from harvester.crawl.pace import FilePace
-from harvester.crawl.records import ROBOTS, SETTLE, Outcome, Record, Task
+from harvester.crawl.records import CHECKS, ROBOTS, SETTLE, Outcome, Record, Task
 from harvester.crawl.tasks import Result
 from harvester.engine import ending, pacing
 from harvester.engine.driver import RedisDriver
@@ -69,7 +69,7 @@ def about(step: Step) -> dict[str, object]:
 
 
 def _shown_address(step: Step) -> str | None:
-    return None if step.task.key == SETTLE else re.sub("//[^/]*@", "//", step.address)
+    return None if step.task.key.startswith((SETTLE, CHECKS)) else re.sub("//[^/]*@", "//", step.address)
 
 
 def _was_read_in_this_sweep(claim: Claim) -> bool:

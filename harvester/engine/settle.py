@@ -12,13 +12,13 @@ from harvester.core.model import State, Summary
 from harvester.crawl import removals, survey
 from harvester.crawl.discover import Discovery
 from harvester.crawl.records import ROBOTS, Record, Task
-from harvester.engine import ending, mend
+from harvester.engine import ending, mend, rounds
 from harvester.engine.driver import RedisDriver
 from harvester.engine.judge import Judge
 from harvester.formats import urls
 from harvester.snapshots.stored import BatchRef
 from harvester.store.runs.claim import Claim
-from harvester.store.runs.lease import Commit, Garbage, Lease
+from harvester.store.runs.lease import Commit, Garbage, Lease, Swept
 from harvester.store.sites import contents
 from harvester.store.sites.holdings import Holdings
 from harvester.store.sites.steps import Steps
@@ -27,6 +27,8 @@ from harvester.store.sites.steps import Steps
 def settle(driver: RedisDriver) -> None:
     if driver.claim.is_visit:
         _end_visit(driver.lease, driver.claim)
+    elif driver.claim.run.is_checking:
+        _end_round(driver)
     else:
         _end_pass(driver)
 
@@ -46,7 +48,7 @@ def _end_visit(lease: Lease, claim: Claim) -> None:
     needs_sweep = claim.run.needs_sweep
     with Steps(lease) as steps:
         try:
-            needs_sweep |= claim.run.has_new_snapshots and Judge(lease, steps).files(visited)
+            needs_sweep |= claim.run.has_new_snapshots and Judge(lease, steps, claim).files(visited)
         except BatchGoneError:
             needs_sweep = True  # to mend the site
 
@@ -88,7 +90,7 @@ def _end_pass(driver: RedisDriver) -> None:
             held = lease.holdings()
         held = empty_snapshots(lease, steps, held, dead_files)
 
-        judge = Judge(lease, steps)
+        judge = Judge(lease, steps, claim)
         this_pass = removals.Pass(claim.run.pass_number, is_steady=not claim.run.has_moves)
         unlisted = [this_pass.missed(ref) for ref in judge.site(held)]
         steps.flush()
@@ -108,6 +110,12 @@ def _end_pass(driver: RedisDriver) -> None:
         for ref in waiting:
             steps.put(ref.but(waited=ref.waited + 1, missed_from=0), None)
 
+        # No check follows a sweep that has failed, so nothing may be left waiting for one.
+        will_check = options.verify and found.state is not State.FAILED
+        if not will_check and (held.queued_pages or options.verify):
+            steps.flush()
+            rounds.release(lease.run, steps)
+
     problems = found.problems + verdict.problems(site.name)
     if may_lose_events or claim.run.was_mended:
         problems.append(mend.problem(site.name))
@@ -123,9 +131,26 @@ def _end_pass(driver: RedisDriver) -> None:
         problems=problems,
     )
     is_unfinished = bool(waiting) or found.is_unfinished or found.state is State.NO_SITEMAP
-    last = ending.of_sweep(lease.run, claim, summary, requests=held.tasks, is_unfinished=is_unfinished)
+    swept = Swept(summary, held.tasks, is_unfinished)
     garbage = _garbage(held, dead_files, found.origins | {claim.home.base}, waiting, is_doubted=verdict.is_doubted)
-    lease.close(last, found.sources, garbage)
+    if will_check and not lease.run.is_scheduled:
+        lease.tidy(found.sources, garbage)
+        return driver.commit(Commit(flags=["is_checking"], swept=swept))
+    lease.close(ending.of_sweep(lease.run, claim, swept), found.sources, garbage)
+    ending.report(lease.run, summary)
+
+
+def _end_round(driver: RedisDriver) -> None:
+    """In a command's sweep under --verify: begin the next round of page checks, or else end the run."""
+    lease, claim = driver.lease, driver.claim
+    with Steps(lease) as steps:
+        tasks = rounds.of_command(lease, claim, steps)
+    if tasks:
+        return driver.commit(Commit(tasks=tasks))
+    swept = lease.swept()
+    summary = replace(swept.summary, changed=claim.run.changed + steps.changed, seconds=claim.seconds)
+    summary = ending.with_checks(summary, claim)
+    lease.close(ending.of_sweep(lease.run, claim, swept._replace(summary=summary)))
     ending.report(lease.run, summary)
 
 

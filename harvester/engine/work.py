@@ -13,8 +13,8 @@ from harvester.core.errors import BatchGoneError, LeaseLostError, StoreError, Un
 from harvester.core.model import Code
 from harvester.crawl import tasks
 from harvester.crawl.driver import Step, Wait
-from harvester.crawl.records import SETTLE
-from harvester.engine import ending, read
+from harvester.crawl.records import CHECKS, SETTLE
+from harvester.engine import check, ending, read, rounds
 from harvester.engine.driver import RedisDriver
 from harvester.engine.settle import settle
 from harvester.store.runs.claim import Claim
@@ -49,7 +49,8 @@ def _begin_task(driver: RedisDriver, transport: Transport) -> Step:
         options = replace(options, force=False)
     driver.begin(claim, resends_all=options.force)
     site, pass_id = claim.plan.site, claim.run.pass_id()
-    return Step(pass_id, site, options, claim.home, claim.task, driver, transport, reuses_robots=claim.is_visit)
+    reuses_robots = claim.is_visit or claim.run.is_checking
+    return Step(pass_id, site, options, claim.home, claim.task, driver, transport, reuses_robots=reuses_robots)
 
 
 def _attempt(step: Step, driver: RedisDriver) -> None:
@@ -64,6 +65,10 @@ def _attempt(step: Step, driver: RedisDriver) -> None:
     try:
         if step.task.key == SETTLE:
             settle(driver)
+        elif step.task.key == CHECKS:
+            driver.commit(rounds.of_visit(driver.lease, claim))
+        elif step.task.pages:
+            check.check(step, driver)
         else:
             previous = read.previous_record(claim)
             read.commit(step, driver, tasks.perform(step, previous, claim.sources, site_is_full=claim.run.is_full))
@@ -84,5 +89,10 @@ def _attempt(step: Step, driver: RedisDriver) -> None:
 def _give_up(step: Step, driver: RedisDriver, message: str) -> None:
     if step.task.key == SETTLE:
         ending.abandon(driver.lease, Code.CRASHED, f"the run could not be ended: {message}")
+    elif step.task.key == CHECKS:
+        ending.abandon(driver.lease, Code.CRASHED, f"no pages could be chosen to check: {message}")
+    elif step.task.pages:
+        log.error("pages could not be checked: %s", message, extra=read.about(step))
+        check.give_up(step, driver)
     else:
         read.commit(step, driver, tasks.crashed(step, read.previous_record(driver.claim), message))

@@ -1,7 +1,7 @@
 """Entries by column: the form in which they are checked, stored and sent."""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import orjson
@@ -79,6 +79,10 @@ class Batch:
                     if value is not None:
                         row[name] = value
         return iter(rows)
+
+    @classmethod
+    def of_rows(cls, rows: list[Row]) -> "Batch":
+        return cls({name: [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))})
 
     def pack(self) -> bytes:
         """The columns as one JSON object in one Zstandard frame. This is a storage format and a public one."""

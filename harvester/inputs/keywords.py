@@ -67,6 +67,8 @@ class OptionKeywords(CallKeywords, total=False):
 
     trust_lastmod: bool | None
     force: bool | None
+    verify: bool | None
+    verify_budget: int | None
 
 
 def site_of(root: str) -> Site:

@@ -12,12 +12,12 @@ from typing import Literal, Self, Unpack
 from harvester.admin import add as adding
 from harvester.admin import operate
 from harvester.admin.add import AddReport
-from harvester.admin.consume import Consumer, Selection, check_sites
+from harvester.admin.consume import Consumer, Selection, check_sites, words
 from harvester.admin.lookup import lookup
 from harvester.admin.remove import remove_site, remove_start
 from harvester.core.errors import InputError, WaitError
 from harvester.core.masking import all_masked, masked
-from harvester.core.model import Entry, Event, Op, Reason, Row, Summary
+from harvester.core.model import Entry, Event, Evidence, Op, Reason, Row, Summary
 from harvester.crawl.roots import Site
 from harvester.engine.follow import Follower
 from harvester.formats.batch import Batch
@@ -184,6 +184,7 @@ class Client:
         site: str | Sequence[str] = (),
         since: When = None,
         label: Mapping[str, str] | None = None,
+        evidence: str | Sequence[str] = (),
     ) -> Generator[Event, None, None]:
         """A group's unread events, at least once each. They are acknowledged by asking for those that follow."""
         if not isinstance(group, str) or not group:
@@ -191,7 +192,9 @@ class Client:
         sites = list(map(site_of, [site] if isinstance(site, str) else site))
         names = frozenset(name for one in sites for name in one.names)
         labels = frozenset(overrides.labels("label", label or {}).items())
-        consumer = Consumer(self._store, group, Selection(sites=names, since=Since.of("since", since), labels=labels))
+        kinds = words("evidence", [evidence] if isinstance(evidence, str) else evidence, Evidence)
+        selection = Selection(sites=names, since=Since.of("since", since), labels=labels, evidence=kinds)
+        consumer = Consumer(self._store, group, selection)
 
         def events() -> Generator[Event, None, None]:
             check_sites(self._store, sites, follow=follow)
@@ -229,6 +232,8 @@ def _event(row: Row) -> Event:
     event.seen, event.previous_lastmod = row["seen"], row.get("previous_lastmod")
     event.labels = row.get("labels")
     event.reason = Reason(row["reason"]) if "reason" in row else None
+    event.evidence = Evidence(row["evidence"]) if "evidence" in row else None
+    event.status = row.get("status")
     return event
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harvester.core.errors import InputError
-from harvester.core.model import Op, Row
+from harvester.core.model import Evidence, Op, Row
 from harvester.core.settings import option
 from harvester.sinks.sink import Sink
 
@@ -35,11 +35,26 @@ class Crawler(Sink):
         """One event for each URL, so that neither a crawler's threads nor a resend can put them out of order."""
         pages: dict[str, Row] = {}
         for event in super().select(events):
-            changed = pages.get(event["url"], event)["op"] == Op.CHANGED  # a later `added` must not hide that
-            pages[event["url"]] = event | {"op": Op.CHANGED.value} if changed else event
+            earlier = pages.get(event["url"])
+            pages[event["url"]] = _merged(earlier, event) if earlier else event
         return list(pages.values())
 
 
 def hints(event: Row) -> Row:
-    """What a crawler is told of a page, where it has a place for that."""
-    return {name: event[name] for name in ("lastmod", "priority") if name in event}
+    """What a crawler is told of a page, where it has a place for that. A rebuild's pages get the lowest priority."""
+    own: Row = {name: event[name] for name in ("lastmod", "priority") if name in event}
+    return own | {"priority": 0.0} if _is_rebuild(event) else own
+
+
+def _merged(earlier: Row, later: Row) -> Row:
+    """A later `added` must not hide a change, and a rebuild must not lower the priority of another event."""
+    merged = later.copy()
+    if earlier["op"] == Op.CHANGED:
+        merged["op"] = earlier["op"]
+    if _is_rebuild(later) and not _is_rebuild(earlier):
+        del merged["evidence"]
+    return merged
+
+
+def _is_rebuild(event: Row) -> bool:
+    return event.get("evidence") == Evidence.REBUILD

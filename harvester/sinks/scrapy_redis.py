@@ -54,7 +54,7 @@ class ScrapyRedis(Crawler):
     def _arguments(self, events: list[Row]) -> list[Arg]:
         if self._type is not KeyType.ZSET:
             return [_request(event) for event in events]
-        return [arg for event in events for arg in (event.get("priority", _USUAL_PRIORITY), _request(event))]
+        return [arg for event in events for arg in (hints(event).get("priority", _USUAL_PRIORITY), _request(event))]
 
 
 def _request(event: Row) -> bytes:

@@ -2,6 +2,7 @@
 
 import marshal
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -34,6 +35,7 @@ class Redated:
 
     def __init__(self) -> None:
         self.count = 0
+        self.by_file: Counter[str] = Counter()
         self._pieces: dict[BatchRef, list[bytes]] = {}
 
     def note(self, refs: list[BatchRef], places: Iterable[tuple[int, str]]) -> None:
@@ -42,6 +44,7 @@ class Redated:
             by_number.setdefault(place // MOST, {})[place % MOST] = previous
         for number, rows in by_number.items():
             self.count += len(rows)
+            self.by_file[refs[number].sitemap] += len(rows)
             self._pieces.setdefault(refs[number], []).append(zlib.compress(marshal.dumps(rows), 1))
 
     def __contains__(self, ref: BatchRef) -> bool:

@@ -12,7 +12,7 @@ from queue import Empty
 
 import orjson
 
-from harvester.core.model import RunKind, Summary
+from harvester.core.model import Summary
 from harvester.crawl.driver import Exchange
 from harvester.store import keys
 from harvester.store.connect import Store
@@ -33,7 +33,7 @@ Counts = dict[str, float]
 """By field: a counter's name, then its labels, with spaces between."""
 
 
-def of_fetch(exchange: Exchange, kind: RunKind) -> Counts:
+def of_fetch(exchange: Exchange, kind: str) -> Counts:
     status_class = f"{exchange.status // 100}xx" if 100 <= exchange.status < 600 else "none"
     fetches = f"fetches {exchange.outcome} {status_class}"
     return {fetches: 1, f"requests {kind}": 1, "bytes": exchange.size, **_observed("fetch_seconds", exchange.seconds)}

@@ -15,9 +15,8 @@ from harvester.core.settings import Location
 from harvester.formats.fields import FIELDS
 from harvester.store.events.groups import Group
 
-_COLUMNS = dict.fromkeys(
-    ("op", "url", "lastmod", "previous_lastmod", "reason", "seen", "site", "sitemap", "id", "labels", *FIELDS), "string"
-)
+_FIRST_COLUMNS = ("op", "url", "lastmod", "previous_lastmod", "reason", "seen", "site", "sitemap", "id", "labels")
+_COLUMNS = dict.fromkeys((*_FIRST_COLUMNS, *FIELDS, "evidence", "status"), "string")
 
 
 class EventFormat(StrEnum):
@@ -38,6 +37,7 @@ def changes(
       harvester changes --group indexer
       harvester changes --group weekly --format csv > changes.csv
       harvester changes --group cleaner --op removed --follow
+      harvester changes --group embedder --evidence lastmod,content
       harvester changes --group latecomer --replay
     """
     if not delete:

@@ -1,14 +1,14 @@
 """The events of formats 1 and 2.
 
-Their sitemaps' addresses may show secrets, and format 1's removals have no reason. In an outbox, a batch may also have
-entries that make no event: its field `skip` has a 1 for each of those.
+Their sitemaps' addresses may show secrets, their changes have no evidence, and format 1's removals have no reason.
+In an outbox, a batch may also have entries that make no event: its field `skip` has a 1 for each of those.
 """
 
 from collections.abc import Iterator
 from itertools import chain
 
 from harvester.core.masking import masked
-from harvester.core.model import Reason
+from harvester.core.model import Evidence, Reason
 from harvester.formats.batch import Batch
 from harvester.store import keys
 from harvester.store.connect import Store
@@ -17,6 +17,8 @@ from harvester.store.servers.server import Server
 from harvester.store.sites import contents, listing
 
 Fields = dict[bytes, bytes]
+
+_NEW_COLUMNS = {b"removed": ("reason", Reason.UNLISTED.value), b"changed": ("evidence", Evidence.LASTMOD.value)}
 
 
 def steps(store: Store) -> Iterator[None]:
@@ -39,10 +41,10 @@ def _corrected(fields: Fields) -> Fields:
     fields = fields | {b"sitemap": masked(fields[b"sitemap"].decode()).encode()}
     if skip := fields.pop(b"skip", b""):
         fields[b"entries"] = Batch.unpack(fields[b"entries"]).select(digit == ord("0") for digit in skip).pack()
-    if fields[b"op"] == b"removed":
-        batch = Batch.unpack(fields[b"entries"])
-        if "reason" not in batch.columns:
-            fields[b"entries"] = batch.plus(reason=[Reason.UNLISTED] * len(batch)).pack()
+    if fields[b"op"] in _NEW_COLUMNS:
+        batch, (column, value) = Batch.unpack(fields[b"entries"]), _NEW_COLUMNS[fields[b"op"]]
+        if column not in batch.columns:
+            fields[b"entries"] = batch.plus(**{column: [value] * len(batch)}).pack()
     return fields
 
 

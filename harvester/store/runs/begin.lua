@@ -58,7 +58,7 @@ end
 
 -- Begins a sweep with a `plan`, its `caps` and its first `tasks`, in place of the run `replacing`. If the site has
 -- another run, it answers `busy` with that run's state. A command gives its name as `owner`. A scheduled run gives the
--- `signature` and `version` of the site's options; under `auto`, it gives the `schedule` too, and may become a visit.
+-- `signature` and `version` of the site's options; if the site has visits, it gives the `schedule` too, and may be one.
 function ops.open()
   if is_this_run() then return repeat_beginning() end
   local plan = ARGV[given.plan]

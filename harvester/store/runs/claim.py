@@ -44,6 +44,10 @@ class RunState(msgspec.Struct):
     """A visit has found a file in another condition than its last read did."""
     needs_sweep: bool = False
     """A visit has seen something that only a sweep can settle."""
+    is_checking: bool = False
+    """A command's sweep has been settled, and its pages are being checked."""
+    checks: dict[str, int] = {}
+    """How many have had each outcome, and how many have `spared` an event."""
 
     @classmethod
     def of(cls, claim: list[Any]) -> Self:
@@ -65,8 +69,8 @@ class Claim:
     record: Record
     home: Home
     sources: Sources
-    auto: Schedule | None
-    """The site's schedule, if it gives each file a pace."""
+    schedule: Schedule | None
+    """Only if the site has visits: to its files under `auto`, or to its pages under --verify."""
     last_sweep: LastSweep
     was_doubted: bool
     """Whether the last sweep held back a mass removal, for this one to confirm."""
@@ -98,9 +102,18 @@ class Claim:
         )
 
     @property
+    def auto(self) -> Schedule | None:
+        """The site's schedule, if it gives each file a pace."""
+        return self.schedule if self.schedule and self.schedule.is_auto else None
+
+    def clock(self) -> float:
+        """The server's time as the task goes on."""
+        return self.now + time.monotonic() - self._received
+
+    @property
     def seconds(self) -> float:
         """Since the run began."""
-        return round(self.now - self.run.began / 1000 + time.monotonic() - self._received, 3)
+        return round(self.clock() - self.run.began / 1000, 3)
 
     @property
     def is_visit(self) -> bool:

@@ -49,6 +49,15 @@ end
 -- Takes `robots`, a copy for each origin.
 ops.keep_robots = keep_robots
 
+-- Counts one page request against a UTC day's `budget`, and answers whether it `is_granted`.
+function ops.spend()
+  local today = math.floor(now / 86400000)
+  local day, spent = unpack(call('HMGET', META, 'checks_day', 'checks_spent'))
+  spent = tonumber(day) == today and tonumber(spent) or 0
+  answer.is_granted = spent < given.budget
+  if answer.is_granted then call('HSET', META, 'checks_day', today, 'checks_spent', spent + 1) end
+end
+
 function ops.renew(lease)
   lease.expires = now + given.lease
   if run.kind == 'removal' then call('PEXPIRE', RUN, given.lease) end
@@ -82,6 +91,7 @@ end
 --   home        where the site lives, and `robots`, as robots.txt showed
 --   flags       for the task that settles the run
 --   tasks       those that the file leads to. With `next_pass`, they begin the sweep's pass of that number
+--   swept       for a sweep that goes on to check pages: what it has come to so far
 --   ending      for a visit that is over with this task, as `close` takes it
 --   slots       those of its request, as an update has them, with the `origin` for which they can be taken again
 --   takes_next  whether the caller goes on with the next task
@@ -96,13 +106,19 @@ function ops.commit()
   end
   if given.home then call('HSET', META, 'home', ARGV[given.home]) end
   if given.robots then keep_robots() end
+  if given.swept then call('HSET', RUN, 'swept', ARGV[given.swept]) end
 
   local taken
   if given.ending then
     close(given.ending)
   else
     run.leases[task], run.deaths[task] = nil, nil
-    if run.kind == 'visit' and task ~= SETTLE then call('HSETNX', TASKS, task, '') end
+    -- TASKS is left with the files that the run has read.
+    if string.sub(task, 1, #CHECKS_TASK) == CHECKS_TASK then
+      call('HDEL', TASKS, task)
+    elseif run.kind == 'visit' and task ~= SETTLE then
+      call('HSETNX', TASKS, task, '')
+    end
     run.is_lone = nil
     for _, flag in ipairs(given.flags or {}) do run[flag] = true end
     if given.next_pass then

@@ -58,8 +58,11 @@ class Slot:
     def renew(self) -> None:
         self._call("renew", self._request)
 
-    def leave(self, rest: backoff.Rest) -> None:
-        wake(self._store, [waiter.decode() for waiter in self._call("leave", self._leaving(rest))])
+    def leave(self, rest: backoff.Rest) -> bool:
+        """Gives whether any request was waiting for it."""
+        waiters = [waiter.decode() for waiter in self._call("leave", self._leaving(rest))]
+        wake(self._store, waiters)
+        return bool(waiters)
 
     def handed_in(self, *, again: bool = False) -> Named:
         """For a run's script to free it in place of `leave`. With `again`, it is taken anew for the next task."""

@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from harvester.core.errors import UnreadableRecordError
+from harvester.core.errors import LeaseLostError, UnreadableRecordError
 from harvester.core.model import RunKind, Summary
 from harvester.crawl.driver import Wait
 from harvester.crawl.records import SETTLE, Home, Plan, RobotsCopy, Sources, Task
 from harvester.crawl.visits import LastSweep
-from harvester.store import codec, counters
+from harvester.store import codec, counters, keys
 from harvester.store.events.relay import relay_for_good
 from harvester.store.runs.run import BEGIN, Busy, Run, Scheduling, ScriptAnswer, encoded_tasks, opening
 from harvester.store.servers.script import Script
@@ -38,6 +38,17 @@ class Ending(NamedTuple):
     """Otherwise, for a scheduled run: when the next one is."""
     failures: int | None = None
     """For a scheduled sweep: how many in a row have failed."""
+    checks_now: bool = False
+    """With `last_sweep`: whether the next visit is to be a round of page checks, at once."""
+
+
+class Swept(NamedTuple):
+    """What a sweep's passes have come to."""
+
+    summary: Summary
+    requests: int
+    is_unfinished: bool
+    """Whether it has left something for the next sweep to settle."""
 
 
 class Garbage(NamedTuple):
@@ -61,6 +72,7 @@ class Commit:
     flags: list[str] = field(default_factory=list)
     tasks: Sequence[Task] = ()
     next_pass: int | None = None
+    swept: Swept | None = None
     ending: Ending | None = None
 
 
@@ -85,7 +97,7 @@ class Lease:
     def open(self, plan: Plan | UnreadableRecordError, scheduling: Scheduling, replacing: str = "") -> Busy | None:
         """Begin a scheduled run."""
         marks = {"signature": scheduling.signature, "version": scheduling.version}
-        schedule = scheduling.auto and codec.encode(scheduling.auto)
+        schedule = scheduling.schedule and codec.encode(scheduling.schedule)
         return self._take(BEGIN, "open", schedule=schedule, **marks, **opening(plan, replacing)).busy
 
     def take(self, task: str) -> None:
@@ -121,6 +133,10 @@ class Lease:
         """Gives whether any task is now waiting. A pass takes none twice, and none beyond --max-sitemaps."""
         return self._write(_COMMIT, "add_tasks", tasks=encoded_tasks(tasks))[0].has_waiting
 
+    def spend(self, budget: int) -> bool:
+        """Count one page request, unless the day's budget is spent."""
+        return self._write(_COMMIT, "spend", budget=budget)[0].is_granted
+
     def downloaded(self, slots: Named | None) -> None:
         self._write(_COMMIT, "downloaded", slots=slots)
 
@@ -154,6 +170,7 @@ class Lease:
             flags=commit.flags or None,
             tasks=encoded_tasks(tasks) or None,
             next_pass=commit.next_pass,
+            swept=commit.swept and codec.encode(commit.swept),
             ending=commit.ending and self._encoded(commit.ending),
             slots=slots,
             takes_next=takes_next,
@@ -171,8 +188,18 @@ class Lease:
         """The records of the files that it is `without` are deleted. Their snapshots must be empty."""
         self._write(_SETTLE, "tidy", tidy={"sources": codec.encode(sources), "files": list(without)})
 
+    def tidy(self, sources: Sources, garbage: Garbage) -> None:
+        self._write(_SETTLE, "tidy", tidy=_to_tidy(sources, garbage))
+
+    def swept(self) -> Swept:
+        """As a commit has left it."""
+        stored = self.run.store.sites.call("HGET", keys.site(self.run.site, "run"), "swept")
+        if stored is None:
+            raise LeaseLostError("the run was stopped")
+        return codec.decode(Swept, stored)
+
     def close(self, ending: Ending, sources: Sources | None = None, garbage: Garbage | None = None) -> None:
-        tidy = {"sources": codec.encode(sources), **garbage._asdict()} if garbage else None
+        tidy = _to_tidy(sources, garbage) if sources and garbage else None
         # A sweep's summary is the site's condition, so only a visit has one to store.
         is_visit = ending.summary.kind is RunKind.VISIT
         condition = codec.encode(ending.condition) if is_visit and ending.condition else None
@@ -209,11 +236,17 @@ class Lease:
         if ending.last_sweep:
             encoded |= {"sweep": codec.encode(ending.last_sweep), "sweep_due": int(ending.last_sweep.next_due * 1000)}
             encoded["is_scheduled"] = self.run.is_scheduled
+        if ending.checks_now:
+            encoded["checks_now"] = True
         if ending.due is not None:
             encoded["due"] = int(ending.due * 1000)
         if ending.failures is not None:
             encoded["failures"] = codec.encode({"failures": ending.failures}).decode()
         return encoded
+
+
+def _to_tidy(sources: Sources, garbage: Garbage) -> Named:
+    return {"sources": codec.encode(sources), **garbage._asdict()}
 
 
 def _compressed(copies: Mapping[str, RobotsCopy]) -> dict[str, bytes]:

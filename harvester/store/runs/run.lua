@@ -25,6 +25,7 @@ end
 -- window, or the site's next task would only find the same host busy.
 local QUEUED, PARKED = 'queued', 'parked'
 local SETTLE = 'settle' -- the task that follows when no other is left
+local CHECKS_TASK = 'checks' -- it makes a round of page checks, whose tasks' names begin with its own
 local EXTRA_PARSES = 3 -- tasks that may parse while the window's others download
 local FEW_TASKS = 4 -- so many are read sooner over one open connection than over a new second one
 local HELD_FOR = 1000 -- milliseconds, after which the connection has proved too slow for that
@@ -180,6 +181,7 @@ end
 -- Ends the run with a summary. `ending` has what update.lua's `conclude` takes, and:
 --   summary           for the site's history
 --   sweep, sweep_due  if the site's scheduled runs are to be visits: what they need to know, and until when
+--   checks_now        whether to make a round of page checks due
 --   is_scheduled      whether the run's end decides when the next is due
 local function close(ending)
   -- RUNS is the history of the site's sweeps, and VISITED that of its visits. VISITS has each file's due time.
@@ -187,6 +189,7 @@ local function close(ending)
   if call('LPUSH', history, run.id .. ' ' .. whole(now) .. ' ' .. ARGV[ending.summary]) > 10 then call('RPOP', history) end
   if ending.sweep_due then
     call('HSET', META, 'sweep', ARGV[ending.sweep], 'sweep_due', whole(ending.sweep_due))
+    if ending.checks_now then call('ZADD', VISITS, now, CHECKS_TASK) end
     if ending.is_scheduled then ending.due = next_visit(ending.sweep_due) end
   else
     call('HDEL', META, 'sweep_due')

@@ -71,7 +71,8 @@ class Scheduling(NamedTuple):
     """Differs whenever the site's options do."""
     version: str
     """A cheaper mark of the same, which may also differ when they do not."""
-    auto: Schedule | None
+    schedule: Schedule | None
+    """Only if the site has visits."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 -- Judges a site's batches, and ends its run. Each operation needs the lease of the task `settle`, which is handed out
--- only when there is no other. run.lua says what they all take and give.
+-- only when there is no other. A task that checks pages also does `steps`. run.lua says what they all take and give.
 -- @include ../sites/batches.lua
 -- @include ../sites/holdings.lua
--- @site EXPIRED
+-- @include ../sites/pages.lua
+-- @site EXPIRED DATES
 
 -- Does one step. Each leaves the batches saying exactly what consumers have been told, so the settling can stop after
 -- any of them. A step has some of:
@@ -11,6 +12,10 @@
 --   put      a batch for LEFT
 --   drop     a batch to take out of LEFT
 --   unlist   {urls, entries} to take out of the set
+--   pages    updates for `update_pages`
+--   checks   for each outcome, how many checks to add to the run's counts
+--   dates    {file, value}: what has been seen of a file's dates
+--   scan_at  when the site's pages may next be searched for due ones
 --   events   what all that means for consumers
 --   expired  an item for the site's list of pages that have only left a feed
 local function do_step(step)
@@ -22,6 +27,13 @@ local function do_step(step)
   end
   if step.drop and call('HDEL', LEFT, step.drop.field) == 1 then free(step.drop) end
   if step.unlist then call('SREM', URLS, unpack(split_urls(step.unlist))) end
+  if step.pages then update_pages(step.pages) end
+  for outcome, checks in pairs(step.checks or {}) do
+    run.checks = run.checks or {}
+    run.checks[outcome] = (run.checks[outcome] or 0) + checks
+  end
+  if step.dates then call('HSET', DATES, step.dates.file, ARGV[step.dates.value]) end
+  if step.scan_at then call('HSET', META, 'scan_at', whole(step.scan_at)) end
   if step.events then announce(step.events) end
   if step.expired then call('RPUSH', EXPIRED, ARGV[step.expired]) end
 end
@@ -42,6 +54,7 @@ end
 local function tidy(what)
   call('HSET', META, 'sources', ARGV[what.sources])
   delete_fields(FILES, what.files)
+  delete_fields(DATES, what.files)
   for _, file in ipairs(what.files) do call('ZREM', VISITS, file) end
   if not what.digests then return end
   delete_fields(BATCHES, what.digests)
@@ -81,6 +94,7 @@ end
 -- For `harvester remove`. UNLINK frees the memory in the background. The outbox goes once it has been relayed.
 function ops.drop_site()
   call('UNLINK', URLS, META, FILES, BATCHES, REUSED, LEFT, UNJUDGED, EXPIRED, ROBOTS, VISITS, RUNS, VISITED)
+  call('UNLINK', DATES, PAGES, CHECKS, QUEUED_PAGES)
   for_replicas()
 end
 

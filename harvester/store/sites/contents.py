@@ -16,6 +16,7 @@ from harvester.snapshots.stored import BatchFile, BatchRef
 from harvester.store import codec, keys
 from harvester.store.connect import Store
 from harvester.store.servers.script import Script
+from harvester.store.sites import pages
 from harvester.store.sites.holdings import Holdings
 
 _SCRIPT = Script(__file__)
@@ -96,7 +97,8 @@ def entry(store: Store, site: str, url: str) -> Row | None:
             if Batch.may_hold(packed := _packed(store, site, ref), url):
                 batch = Batch.unpack(packed)
                 rows += batch.select(map(url.__eq__, batch.urls)).rows(sitemap=ref.sitemap)
-    return max(rows, key=lambda row: row.get("lastmod", ""), default=None)
+    latest = max(rows, key=lambda row: row.get("lastmod", ""), default=None)
+    return latest and next(pages.as_told(store, site, Batch.of_rows([latest])).rows())
 
 
 def next_visits(store: Store, site: str) -> dict[str, float]:
@@ -172,6 +174,13 @@ def entries(store: Store, site: str, *, replicated: bool = False) -> Iterator[tu
 
     With `replicated`, that is a moment which the replicas have reached, so that no failover can take it back.
     """
+    has_pages = pages.checking(store, site).has_pages
+    for sitemap, batch in listed_entries(store, site, replicated=replicated):
+        yield sitemap, pages.as_told(store, site, batch) if has_pages else batch
+
+
+def listed_entries(store: Store, site: str, *, replicated: bool = False) -> Iterator[tuple[str, Batch]]:
+    """As `entries`, but with the sitemaps' own lastmods, even where --verify has not announced them."""
     with closing(BatchFile()) as copies:
         refs, size = _copy(store, site, copies, replicated)
         masks = None if sum(ref.entries for ref in refs) == size else compare.latest(refs, copies.load)

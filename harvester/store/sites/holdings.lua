@@ -1,5 +1,5 @@
 -- For scripts that read all of a site's batches' references at one instant.
--- @site URLS META FILES BATCHES LEFT UNJUDGED ROBOTS TASKS
+-- @site URLS META FILES BATCHES LEFT UNJUDGED ROBOTS TASKS CHECKS
 
 -- Gives what holdings.py reads. With `only_visited`, it gives no digests or origins, and the records of just the
 -- files that the run has read, so that its cost does not grow with the site.
@@ -13,7 +13,8 @@ local function holdings(only_visited)
   else
     records, digests, origins = call('HGETALL', FILES), call('HKEYS', BATCHES), call('HKEYS', ROBOTS)
   end
-  local counts = {call('SCARD', URLS), tonumber(call('HGET', META, 'entries')) or 0, call('HLEN', TASKS)}
+  local counts = {call('SCARD', URLS), tonumber(call('HGET', META, 'entries')) or 0, call('HLEN', TASKS),
+    call('ZCARD', CHECKS)}
   return {records, call('HVALS', LEFT), call('HVALS', UNJUDGED), digests, origins, counts}
 end
 

@@ -25,11 +25,13 @@ class Holdings:
     """Those of all the batches in the three states."""
     tasks: int
     """Those of the run's pass."""
+    queued_pages: int
+    """Those that wait for a check."""
 
     @classmethod
     def decode(cls, reply: list[Any]) -> Self:
         """Raises `UnreadableRecordError`."""
-        records, left, unjudged, digests, origins, (urls, entries, tasks) = reply
+        records, left, unjudged, digests, origins, counts = reply
         return cls(
             {
                 url.decode(): codec.decode(Record, data)
@@ -39,9 +41,7 @@ class Holdings:
             sorted(codec.decode(BatchRef, ref) for ref in unjudged),
             {digest.decode() for digest in digests},
             {origin.decode() for origin in origins},
-            urls,
-            entries,
-            tasks,
+            *counts,
         )
 
     @cached_property

@@ -1,17 +1,22 @@
 """Puts batches and their changes in the form that the scripts take, and sends steps a few at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
 from harvester.core.masking import masked
-from harvester.core.model import Op, Reason, utc
+from harvester.core.model import Op, Reason, Row, utc
 from harvester.crawl.records import Record
+from harvester.crawl.trust import FileDates, Page
 from harvester.formats.batch import MOST, Batch
 from harvester.snapshots.stored import BatchRef
 from harvester.store import codec
 from harvester.store.runs.lease import Lease, Named
-from harvester.store.sites import contents
+from harvester.store.sites import contents, pages
+from harvester.store.sites.pages import PageUpdate
+
+_PAGE_WEIGHT = 4  # updating a page takes Redis as long as adding so many URLs
 
 
 def to_keep(ref: BatchRef, packed: bytes, urls: bytes) -> Named:
@@ -40,6 +45,17 @@ def snapshot_change(before: Record, after: Record) -> Named:
     return {"record": codec.encode(after), "came": came, "went": went}
 
 
+class News(NamedTuple):
+    """What is to be done about some moved lastmods."""
+
+    events: Batch | None = None
+    """The `changed` events to announce now."""
+    pages: Sequence[PageUpdate] = ()
+
+
+NO_NEWS = News()
+
+
 class Steps:
     """The steps of settle.lua. All have been done once the `with` block ends."""
 
@@ -59,16 +75,29 @@ class Steps:
     def rewrite(self, sitemap: str, before: Record, after: Record) -> None:
         self._add({"file": sitemap, **snapshot_change(before, after)}, len(before.batches))
 
-    def judged(self, ref: BatchRef, changed: Batch | None) -> None:
-        self._add({"judged": _described(ref), **self._changes(ref, changed)}, len(changed or ()))
+    def judged(self, ref: BatchRef, news: News) -> None:
+        self._add_news({"judged": _described(ref)}, ref.sitemap, news)
 
-    def put(self, ref: BatchRef, packed: bytes | None, changed: Batch | None = None) -> None:
+    def put(self, ref: BatchRef, packed: bytes | None, news: News = NO_NEWS) -> None:
         """Give the `packed` entries unless the batch is in `left` already."""
         batch = _described(ref) | ({"packed": packed} if packed else {})
-        self._add({"put": batch, **self._changes(ref, changed)}, ref.entries if packed else 0)
+        self._add_news({"put": batch}, ref.sitemap, news, ref.entries if packed else 0)
 
-    def drop(self, ref: BatchRef, changed: Batch | None = None) -> None:
-        self._add({"drop": _described(ref), **self._changes(ref, changed)}, len(changed or ()))
+    def drop(self, ref: BatchRef, news: News = NO_NEWS) -> None:
+        self._add_news({"drop": _described(ref)}, ref.sitemap, news)
+
+    def checked(self, sitemap: str, events: list[Row], updates: list[PageUpdate], counts: Mapping[str, int]) -> None:
+        """Store what checks of one file's pages have found, and announce it."""
+        self._add_news({"checks": counts}, sitemap, News(Batch.of_rows(events) if events else None, updates))
+
+    def queue(self, updates: list[PageUpdate]) -> None:
+        self._add({"pages": updates}, len(updates) * _PAGE_WEIGHT)
+
+    def scan_at(self, moment: float) -> None:
+        self._add({"scan_at": int(moment * 1000)}, 0)
+
+    def dates(self, sitemap: str, dates: FileDates) -> None:
+        self._add({"dates": {"file": sitemap, "value": codec.encode(dates)}}, 0)
 
     def remove(
         self, sitemap: str, removed: Batch, reasons: Iterable[Reason] | None, ref: BatchRef | None = None
@@ -78,6 +107,8 @@ class Steps:
         if removed:
             self.removed += len(removed)
             step["unlist"] = {"urls": joined_urls(removed), "entries": len(removed)}
+        if removed and self.checking.has_pages:
+            step["pages"] = [pages.to_store(url, Page()) for url in removed.urls]
         if removed and reasons is not None:
             reasons = list(reasons)
             step["events"] = _events(Op.REMOVED, sitemap, removed.plus(reason=reasons))
@@ -92,11 +123,18 @@ class Steps:
             self._lease.do_steps(self._steps)
         self._steps, self._entries = [], 0
 
-    def _changes(self, ref: BatchRef, changed: Batch | None) -> Named:
-        if not changed:
-            return {}
-        self.changed += len(changed)
-        return {"events": _events(Op.CHANGED, ref.sitemap, changed)}
+    @cached_property
+    def checking(self) -> pages.Checking:
+        """As it stood when first asked for."""
+        return pages.checking(self._lease.run.store, self._lease.run.site)
+
+    def _add_news(self, step: Named, sitemap: str, news: News, entries: int = 0) -> None:
+        if news.events:
+            self.changed += len(news.events)
+            step["events"] = _events(Op.CHANGED, sitemap, news.events)
+        if news.pages:
+            step["pages"] = news.pages
+        self._add(step, max(entries, len(news.events or ()), len(news.pages) * _PAGE_WEIGHT))
 
     def _add(self, step: Named, entries: int) -> None:
         """A call should keep Redis busy for no longer than one full batch does."""

@@ -1,0 +1,224 @@
+"""`harvest --verify`, which checks every page."""
+
+import gzip
+import itertools
+import time
+
+import pytest
+
+from harvester.core.model import utc
+from harvester.crawl.look import MOST_BYTES
+from harvester.store import counters, keys
+from harvester.store.sites import contents
+from tests.rig.fleet import codes
+from tests.rig.pages import FEB, JAN, MAR, Published, page
+from tests.rig.web import BOT_CHECKS, Reply, in_turn, most_at_once, redirect
+
+HTML = {"Content-Type": "text/html"}
+
+
+@pytest.fixture
+def site(fleet, web):
+    site = Published(fleet, web.site())
+    assert site.harvest() == {}
+    return site
+
+
+def test_first_harvest_takes_one_fingerprint_of_each_page_and_stores_no_text(fleet, site):
+    assert site.pages_asked == sorted(site.dates)
+    assert (site.summary.added, site.summary.checked, site.status["fingerprints"]) == (12, 12, 12)
+    assert max(map(len, fleet.store.sites.call("HVALS", keys.site(site.site.root, "pages")))) < 32
+
+
+def test_rebuild_announces_only_the_edited_page(fleet, site):
+    site.texts["/3"] = "Another text."
+    site.deploy("2", stamp=FEB)
+    assert site.harvest() == {"/3": "content"}
+    assert (site.events[0]["lastmod"], site.events[0]["previous_lastmod"]) == (FEB, JAN)
+    assert (site.summary.changed, site.summary.spared, site.verdict) == (1, 11, "rebuild")
+    assert contents.entry(fleet.store, site.site.root, f"{site.site.root}/4")["lastmod"] == JAN
+
+    site.texts["/4"] = "Edited too."
+    site.deploy("3", stamp=MAR)
+    assert site.harvest() == {"/4": "content"}
+    assert (site.events[0]["lastmod"], site.events[0]["previous_lastmod"]) == (MAR, JAN)
+    assert counters.read(fleet.store)["spared"] >= 11
+
+
+def test_unchanged_pages_are_asked_for_conditionally(site):
+    assert site.harvest() == {}
+    assert [request.status for request in site.site.requests if request.url[-1].isdigit()] == [304] * 12
+
+
+def test_edit_that_no_date_shows_is_announced_with_its_whole_entry(site):
+    site.texts["/5"] = "Edited in silence."
+    site.deploy()
+    files = site.site.files
+    files["/sitemap.xml"] = files["/sitemap.xml"].replace("</url>", "<priority>0.9</priority></url>")
+    assert site.harvest() == {"/5": "content"}
+    (event,) = site.events
+    assert (event["lastmod"], event["priority"], event["sitemap"]) == (JAN, 0.9, f"{site.site.root}/sitemap.xml")
+    assert not {"previous_lastmod", "status"} & event.keys()
+    assert site.verdict == "incomplete" and site.harvest() == {}
+
+
+def test_date_that_follows_its_edit_makes_no_second_event_and_clears_the_verdict(site):
+    site.texts["/5"] = "Edited before the sitemap was."
+    site.deploy()
+    site.harvest()
+    site.dates["/5"] = FEB
+    site.deploy()
+    assert site.harvest() == {} and site.verdict == "own"
+
+
+@pytest.mark.parametrize("status", [404, 410])
+def test_page_that_goes_and_returns_has_one_event_each_time(fleet, site, status):
+    site.site.files["/2"] = status
+    assert site.harvest() == {"/2": "content"} and site.events[0]["status"] == status
+    site.deploy(stamp=FEB)
+    site.site.files["/2"] = status
+    assert site.harvest() == {} and "/2" in fleet.pages(site.site)
+    site.deploy()
+    assert site.harvest() == {"/2": "content"} and site.events[0]["status"] == 200
+    assert site.verdict == "rebuild"
+
+
+def _ever_different():
+    texts = (page(f"Visitor {word} is here.") for word in itertools.product("abcdefgh", repeat=3))
+    return lambda _: next(texts)
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "cause"),
+    [
+        ("/robots.txt", "User-agent: *\nDisallow: /7", "disallowed"),
+        ("/7", 500, "failed"),
+        ("/7", 403, "failed"),
+        ("/7", 304, "failed"),
+        ("/7", redirect("ROOT/7"), "failed"),
+        ("/7", page("Page /7.", headers={**HTML, "Content-Length": "9999"}), "failed"),
+        ("/7", Reply(b"x" * (MOST_BYTES + 1)), "failed"),
+        ("/7", Reply(gzip.compress(b"x" * (MOST_BYTES + 1)), headers={"Content-Encoding": "gzip"}), "failed"),
+        ("/7", Reply(BOT_CHECKS["Cloudflare"], headers=HTML), "bot-check"),
+        ("/7", Reply(BOT_CHECKS["DataDome"], 403, HTML), "bot-check"),
+        ("/7", Reply("<!doctype html><title>App</title><div id=root></div>", headers=HTML), "no-text"),
+        ("/7", _ever_different(), "unstable"),
+        ("/7", in_turn(404, page("Page /7.")), "unstable"),
+    ],
+    ids=lambda value: str(value) if isinstance(value, str | int) else "",
+)
+def test_moved_lastmod_is_announced_if_its_page_cannot_be_judged(site, path, reply, cause):
+    site.dates["/7"] = FEB
+    site.deploy()
+    site.site.files[path] = reply
+    assert site.harvest() == {"/7": "lastmod"}
+    assert (site.events[0]["lastmod"], site.events[0]["previous_lastmod"]) == (FEB, JAN)
+    assert codes(site.summary) == ["unverified"] and f"(1 {cause})" in site.summary.problems[0].message
+    assert site.summary.state == "complete"
+
+    site.deploy()
+    assert site.harvest() == {} and codes(site.summary) == []
+
+
+def test_page_cannot_lead_a_check_past_the_address_guard(site, loopback):
+    private = loopback({"/secret": page("Private.")})
+    site.dates["/7"] = FEB
+    site.deploy()
+    site.site.files["/7"] = redirect(f"{private.root}/secret")
+    assert site.harvest() == {"/7": "lastmod"} and private.requests == []
+
+
+def test_moved_lastmod_is_announced_if_its_page_has_no_fingerprint(fleet, web):
+    site = Published(fleet, web.site())
+    site.harvest(verify=False)
+    site.deploy(stamp=FEB)
+    assert site.harvest() == dict.fromkeys(site.dates, "rebuild")
+    assert site.status["fingerprints"] == 12
+
+
+def test_moved_lastmod_is_announced_if_the_first_fingerprint_may_hold_its_edit(fleet, web):
+    site = Published(fleet, web.site(), pages=1)
+
+    def edit_before_answering(_):
+        time.sleep(1)
+        site.dates["/0"] = utc(time.time())
+        time.sleep(1.1)
+        return page(site.texts["/0"])
+
+    site.site.files["/0"] = edit_before_answering
+    site.harvest()
+    site.deploy()
+    assert site.harvest() == {"/0": "lastmod"}
+
+
+def test_edit_during_an_outage_of_the_page_is_found_afterwards(site):
+    site.site.files["/1"] = 503
+    assert site.harvest() == {}
+    site.texts["/1"] = "Edited meanwhile."
+    site.deploy()
+    assert site.harvest() == {"/1": "content"}
+
+
+def test_stale_validator_does_not_hide_an_edit_that_a_date_shows(site):
+    site.dates["/1"] = FEB
+    site.deploy()
+    edited = page("Edited.", etag=False)
+    site.site.files["/1"] = lambda request: 304 if "If-None-Match" in request.headers else edited
+    assert site.harvest() == {"/1": "content"}
+
+
+def test_anything_but_html_is_judged_by_its_bytes(site):
+    for body, said in ((b"%PDF 1", {"/1": "content"}), (b"%PDF 1", {}), (b"%PDF  1", {"/1": "content"})):
+        site.site.files["/1"] = Reply(body, headers={"Content-Type": "application/pdf"}, etag=False)
+        assert site.harvest() == said
+
+
+def test_added_and_removed_do_not_wait_for_a_check(fleet, site):
+    del site.dates["/0"]
+    site.dates["/12"], site.texts["/12"] = JAN, "New."
+    site.deploy()
+    seen = []
+    site.site.files["/12"] = lambda _: seen.append(fleet.pages(site.site)) or page("New.")
+    site.harvest()
+    assert seen == [sorted(site.dates)] and "/0" not in site.pages_asked
+    assert site.status["fingerprints"] == 12
+
+
+def test_harvest_without_verify_goes_by_the_dates_and_repeats_no_edit_later(site):
+    site.deploy("2", stamp=FEB)
+    assert site.harvest() == {}
+    site.texts["/1"], site.dates["/1"] = "Edited.", MAR
+    site.deploy()
+    assert site.harvest(verify=False) == {"/1": "lastmod"} and site.pages_asked == []
+    assert site.events[0]["previous_lastmod"] == JAN
+    assert site.harvest() == {}
+
+
+def test_page_requests_are_polite_and_keep_credentials_to_the_site(fleet, web):
+    site, other = Published(fleet, web.site(), pages=8), web.site({"/moved": page("Moved.")})
+    site.site.files |= {path: page(path, delay=0.02) for path in site.dates} | {"/0": redirect(f"{other.root}/moved")}
+    site.site.files["/1"] = in_turn(Reply(status=429, headers={"Retry-After": "2"}), page("Later."))
+    site.harvest(auth="user:secret", per_host=1, retries=1)
+    assert site.status["fingerprints"] == 8 and most_at_once(site.site.requests) == 1
+    assert all("Authorization" in request.headers for request in site.site.requests)
+    assert other.asked == ["/robots.txt", "/moved"] and not any("Authorization" in r.headers for r in other.requests)
+    refused, following = next(pair for pair in itertools.pairwise(site.site.requests) if pair[0].status == 429)
+    assert following.began - refused.ended >= 2
+
+
+def test_change_is_confirmed_across_a_crawl_delay(fleet, web):
+    site = Published(fleet, web.site(), pages=3)
+    site.harvest()
+    site.texts["/1"] = "Edited."
+    site.deploy()
+    site.site.files["/robots.txt"] = "User-agent: *\nCrawl-delay: 0.1"
+    assert site.harvest() == {"/1": "content"}
+    assert site.pages_asked == ["/0", "/1", "/1", "/2"]
+    assert min(b.began - a.ended for a, b in itertools.pairwise(site.site.requests)) >= 0.09
+
+
+def test_removing_the_site_leaves_nothing_of_its_pages(fleet, site):
+    site.deploy("2", stamp=FEB)
+    site.harvest()
+    assert fleet.command("remove", site.site.root).returncode == 0
+    assert [key for key in fleet.all_keys() if f"{{{site.site.root}}}" in key] == []
