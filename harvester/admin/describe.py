@@ -20,7 +20,6 @@ def site(store: Store, name: str) -> Row:
         "kind": last and last.summary.kind,
         "urls": progress.urls,
         "filtered": sum(file["filtered"] for file in files),
-        "verify": bool(added and added.plan.options.verify),
         "fingerprints": checking.fingerprints,
         "page_requests_today": checking.spent_today(store.clock()),
         "running": progress.left > 0,

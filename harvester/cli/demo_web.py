@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+MANUAL_PAGES = 40
+
 _XMLNS = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 
 
@@ -44,6 +46,28 @@ def sites() -> list[DemoSite]:
 def restock(shop: DemoSite) -> None:
     """Two products go, three arrive, and one is edited."""
     shop.files["/products-0.xml.gz"] = _products([*range(2, 5000), 20_000, 20_001, 20_002]).replace("-05-", "-06-", 1)
+
+
+def manual() -> DemoSite:
+    site = DemoSite("a manual", {})
+    _build(site, "2026-05-01", edited=())
+    return site
+
+
+def rebuild(site: DemoSite) -> None:
+    """Two of the manual's pages are edited, and its generator gives every page a new date and a new footer."""
+    _build(site, "2026-06-01", edited=(7, 21))
+
+
+def _build(site: DemoSite, date: str, edited: tuple[int, ...]) -> None:
+    for number in range(MANUAL_PAGES):
+        setting = "on" if number in edited else "off"
+        text = f"<p>This chapter explains setting {number}, which is {setting} unless you say otherwise.</p>" * 5
+        site.files[f"/chapter/{number}"] = (
+            f"<!doctype html><title>Chapter {number}</title><main>{text}</main><footer>Built on {date}</footer>"
+        )
+    entries = (f"<url><loc>ROOT/chapter/{n}</loc><lastmod>{date}</lastmod></url>" for n in range(MANUAL_PAGES))
+    site.files["/sitemap.xml"] = f"<urlset {_XMLNS}>{''.join(entries)}</urlset>"
 
 
 @contextmanager

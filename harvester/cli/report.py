@@ -59,6 +59,9 @@ class Report:
             ("Site", "State", "URLs", "Added", "Changed", "Removed", "Sitemaps", "Time"),
             ((s.site, s.state, s.urls, s.added, s.changed, s.removed, s.sitemaps, float(s.seconds)) for s in shown),
         )
+        if checked := sum(one.checked for one in summaries):
+            spared = sum(one.spared for one in summaries)
+            self.line(f"Pages checked: {checked:,}. Events spared, as only the date had moved: {spared:,}.")
         for summary in shown:
             if summary.problems or summary.state is State.NO_SITEMAP:
                 self.line()

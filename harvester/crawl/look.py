@@ -9,7 +9,7 @@ from harvester.crawl import answers, retry, robots, validation
 from harvester.crawl.download import download, retry_later
 from harvester.crawl.driver import Step
 from harvester.crawl.records import Validators
-from harvester.crawl.trust import GONE, Look, Outcome, Page, outcome
+from harvester.crawl.trust import GONE, CheckOutcome, Look, PageState, outcome
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.unpack import unpack
 from harvester.web.fetch import HAS_BODY, FetchError, Response
@@ -17,23 +17,27 @@ from harvester.web.fetch import HAS_BODY, FetchError, Response
 MOST_BYTES = 5 * MIB
 
 _LONGEST_VALIDATOR = 80
-_FAILURES = {Code.DISALLOWED: Outcome.DISALLOWED, Code.BLOCKED: Outcome.DISALLOWED, Code.BOT_CHECK: Outcome.BOT_CHECK}
+_FAILURES = {
+    Code.DISALLOWED: CheckOutcome.DISALLOWED,
+    Code.BLOCKED: CheckOutcome.DISALLOWED,
+    Code.BOT_CHECK: CheckOutcome.BOT_CHECK,
+}
 
 
-def check(step: Step, url: str, page: Page, *, is_conditional: bool) -> Look:
+def check(step: Step, url: str, page: PageState, *, is_conditional: bool) -> Look:
     """Look at a page and, if it seems to have changed, look again. Raises `Wait`, and then goes on where it was."""
     first_looks = step.task.first_looks
     if url not in first_looks:
-        look = _look(step, url, page if is_conditional else Page())
+        look = _look(step, url, page if is_conditional else PageState())
         if not outcome(page, look).is_change:
             return look
         first_looks[url] = look.fingerprint
-    look = _look(step, url, Page())
+    look = _look(step, url, PageState())
     is_confirmed = first_looks.pop(url) == look.fingerprint
-    return look if look.failure or is_confirmed else Look(failure=Outcome.UNSTABLE)
+    return look if look.failure or is_confirmed else Look(failure=CheckOutcome.UNSTABLE)
 
 
-def _look(step: Step, url: str, page: Page) -> Look:
+def _look(step: Step, url: str, page: PageState) -> Look:
     known = Validators("", url, "", page.etag, page.modified, None, [])
     try:
         response = download(step, url, most=MOST_BYTES, permit=partial(robots.permit, step), validators=known)
@@ -42,17 +46,17 @@ def _look(step: Step, url: str, page: Page) -> Look:
         if response.status == 429 or response.retry_after:  # it is asked to slow down, which says nothing of the page
             retry_later(step, retry.status_error(response))
     except FetchError as error:
-        look = Look(failure=_FAILURES.get(error.code, Outcome.FAILED))
+        look = Look(failure=_FAILURES.get(error.code, CheckOutcome.FAILED))
     step.task.attempts = 0
     return look
 
 
-def _of_response(url: str, page: Page, response: Response) -> Look:
+def _of_response(url: str, page: PageState, response: Response) -> Look:
     if response.status == 304 and response.url == url and (page.etag or page.modified):
         return Look(page.fingerprint, response.status, page.etag, page.modified)
     look = _of_body(response)
     if (not look.fingerprint or look.fingerprint != page.fingerprint) and answers.bot_check(response):
-        return Look(failure=Outcome.BOT_CHECK)
+        return Look(failure=CheckOutcome.BOT_CHECK)
     if look.failure or look.fingerprint == GONE or response.url != url:
         return look
     kept = validation.of(response, "", None, [])
@@ -67,9 +71,9 @@ def _of_body(response: Response) -> Look:
     # Part of a page cannot show that the whole is unchanged.
     body = _unpacked(response) if response.status in HAS_BODY and not response.cut else None
     if body is None:
-        return Look(failure=Outcome.FAILED)
+        return Look(failure=CheckOutcome.FAILED)
     fingerprint = imported("harvester.formats.fingerprint").fingerprint(body, response.headers.get("Content-Type", ""))
-    return Look(fingerprint, response.status) if fingerprint else Look(failure=Outcome.NO_TEXT)
+    return Look(fingerprint, response.status) if fingerprint else Look(failure=CheckOutcome.NO_TEXT)
 
 
 def _unpacked(response: Response) -> bytes | None:

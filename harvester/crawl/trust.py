@@ -61,7 +61,7 @@ def deployed_at(dates: FileDates, record: Record) -> float:
     return max(changed_at or 0, dates.edit_found_at)
 
 
-class Page(NamedTuple):
+class PageState(NamedTuple):
     """What --verify remembers of a page."""
 
     checked_at: float = 0
@@ -87,11 +87,11 @@ class Page(NamedTuple):
         may_hold_the_edit = self.is_first and "" < file_read_before < lastmod < utc(self.checked_at)
         return bool(self.fingerprint) and not may_hold_the_edit
 
-    def announced_unchecked(self) -> "Page":
+    def announced_unchecked(self) -> "PageState":
         return self._replace(told=None, expects_edit=True)
 
 
-class Outcome(StrEnum):
+class CheckOutcome(StrEnum):
     """What a check came to. docs/verify.md explains each."""
 
     FIRST = "first"
@@ -109,11 +109,11 @@ class Outcome(StrEnum):
 
     @property
     def is_change(self) -> bool:
-        return self in (Outcome.EDITED, Outcome.GONE, Outcome.BACK)
+        return self in (CheckOutcome.EDITED, CheckOutcome.GONE, CheckOutcome.BACK)
 
     @property
     def is_judged(self) -> bool:
-        return self.is_change or self in (Outcome.FIRST, Outcome.SAME)
+        return self.is_change or self in (CheckOutcome.FIRST, CheckOutcome.SAME)
 
 
 class Look(NamedTuple):
@@ -123,29 +123,29 @@ class Look(NamedTuple):
     status: int = 0
     etag: str = ""
     modified: str = ""
-    failure: Outcome | None = None
+    failure: CheckOutcome | None = None
     """Why there is no fingerprint."""
 
 
-def outcome(page: Page, look: Look) -> Outcome:
+def outcome(page: PageState, look: Look) -> CheckOutcome:
     """A change counts only once a second look has confirmed it."""
     if look.failure:
         return look.failure
     if not page.fingerprint:
-        return Outcome.FIRST
+        return CheckOutcome.FIRST
     if look.fingerprint == page.fingerprint:
-        return Outcome.SAME
+        return CheckOutcome.SAME
     if look.fingerprint == GONE:
-        return Outcome.GONE
-    return Outcome.BACK if page.fingerprint == GONE else Outcome.EDITED
+        return CheckOutcome.GONE
+    return CheckOutcome.BACK if page.fingerprint == GONE else CheckOutcome.EDITED
 
 
-def is_unshown_edit(page: Page, found: Outcome) -> bool:
+def is_unshown_edit(page: PageState, found: CheckOutcome) -> bool:
     """Whether a check that no moved date asked for has found an edit which no moved date accounts for."""
-    return found is Outcome.EDITED and not page.expects_edit
+    return found is CheckOutcome.EDITED and not page.expects_edit
 
 
-def after_check(page: Page, look: Look, now: float, *, has_moved: bool, is_rebuild: bool) -> Page:
+def after_check(page: PageState, look: Look, now: float, *, has_moved: bool, is_rebuild: bool) -> PageState:
     """`has_moved` says that the check was for a moved lastmod. Only the other checks set the page's own pace."""
     found = outcome(page, look)
     level = page.level
@@ -154,17 +154,17 @@ def after_check(page: Page, look: Look, now: float, *, has_moved: bool, is_rebui
     elif not has_moved:
         level = max(level - 1, 0)
 
-    is_announced = found.is_change or (has_moved and found is not Outcome.SAME)
-    expects_edit = has_moved and not found.is_change and not (is_rebuild and found is Outcome.SAME)
+    is_announced = found.is_change or (has_moved and found is not CheckOutcome.SAME)
+    expects_edit = has_moved and not found.is_change and not (is_rebuild and found is CheckOutcome.SAME)
     told = None if is_announced else page.told
     page = page._replace(checked_at=now, level=level, expects_edit=expects_edit, told=told)
     if look.failure:  # the last fingerprint stays, so that an edit in the meantime is still found
         return page
-    is_first = found is Outcome.FIRST
+    is_first = found is CheckOutcome.FIRST
     return page._replace(fingerprint=look.fingerprint, etag=look.etag, modified=look.modified, is_first=is_first)
 
 
-def due(page: Page, phase: float, schedule: Schedule, *, has_own_date: bool, deployed_at: float) -> float:
+def due(page: PageState, phase: float, schedule: Schedule, *, has_own_date: bool, deployed_at: float) -> float:
     """When a page is next checked, unless its date moves first.
 
     `phase` is a number from 0 to 1 that differs between pages, to spread their checks.

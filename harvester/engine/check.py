@@ -13,7 +13,7 @@ from harvester.core.model import Evidence, Row
 from harvester.crawl import look, trust
 from harvester.crawl.driver import Step, Wait
 from harvester.crawl.schedule import DAY
-from harvester.crawl.trust import SPARED, Look, Outcome, Page
+from harvester.crawl.trust import SPARED, CheckOutcome, Look, PageState
 from harvester.engine import rounds
 from harvester.engine.driver import BudgetSpentError, RedisDriver
 from harvester.engine.evidence import with_previous
@@ -54,12 +54,12 @@ def give_up(step: Step, driver: RedisDriver) -> None:
     """For a task that Harvester itself could not do. Its pages count as failed, so no moved lastmod is lost."""
     findings = _Findings(driver)
     for event, page in _still_queued(step, driver):
-        findings.add(event, page, Look(failure=Outcome.FAILED))
+        findings.add(event, page, Look(failure=CheckOutcome.FAILED))
     findings.save()
     driver.commit(Commit())
 
 
-def _still_queued(step: Step, driver: RedisDriver) -> list[tuple[Row, Page]]:
+def _still_queued(step: Step, driver: RedisDriver) -> list[tuple[Row, PageState]]:
     with Steps(driver.lease) as steps:
         waiting = rounds.still_queued(driver.lease.run, steps, step.task.pages)
     step.task.pages = [pages.key_of(event["url"]) for event, _ in waiting] or step.task.pages
@@ -97,7 +97,7 @@ class _Findings:
     def are_old(self) -> bool:
         return time.monotonic() - self._saved_at > _SAVE_EVERY
 
-    def add(self, event: Row, page: Page, seen: Look) -> None:
+    def add(self, event: Row, page: PageState, seen: Look) -> None:
         file, url = self._files[event.pop("sitemap")], event["url"]
         found, has_moved = trust.outcome(page, seen), "evidence" in event
         is_rebuild = event.get("evidence") == Evidence.REBUILD
@@ -106,9 +106,9 @@ class _Findings:
         file.counts[found.value] += 1
 
         if found.is_change:
-            status = {} if found is Outcome.EDITED else {"status": seen.status}
+            status = {} if found is CheckOutcome.EDITED else {"status": seen.status}
             file.events.append(with_previous(event, page.told) | {"evidence": Evidence.CONTENT} | status)
-        elif has_moved and found is Outcome.SAME:
+        elif has_moved and found is CheckOutcome.SAME:
             file.counts[SPARED] += 1
             file.spared.add(url)
         elif has_moved:  # the page could not be judged

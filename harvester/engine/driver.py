@@ -72,7 +72,7 @@ class RedisDriver:
     def enter_host(self, origin: str, limits: Sequence[Limit], delay: float) -> float | None:
         """A page request is paid for before it is made, so that the budget holds even if the worker dies."""
         wait = self._take_slot(origin, limits, delay)
-        is_budgeted = wait is None and self.claim.task.pages and self.lease.run.is_scheduled
+        is_budgeted = wait is None and self.lease.run.is_scheduled and self.claim.task.pages
         if is_budgeted and not self.lease.spend(self.claim.plan.options.verify_budget):
             raise BudgetSpentError
         return wait

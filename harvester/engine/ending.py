@@ -9,7 +9,7 @@ from harvester.core.model import Code, Problem, RunKind, State, Summary, failure
 from harvester.crawl import survey
 from harvester.crawl.records import Record
 from harvester.crawl.schedule import Backoff, Schedule, next_due
-from harvester.crawl.trust import SPARED, Outcome
+from harvester.crawl.trust import SPARED, CheckOutcome
 from harvester.crawl.visits import LastSweep
 from harvester.store import counters
 from harvester.store.runs.claim import Claim, RunState
@@ -51,7 +51,7 @@ def with_checks(summary: Summary, claim: Claim) -> Summary:
     counts = Counter(claim.run.checks)
     spared = counts.pop(SPARED, 0)
     problems = summary.problems
-    if unjudged := {name: pages for name, pages in counts.most_common() if not Outcome(name).is_judged}:
+    if unjudged := {name: pages for name, pages in counts.most_common() if not CheckOutcome(name).is_judged}:
         causes = ", ".join(f"{pages:,} {name}" for name, pages in unjudged.items())
         message = f"pages could not be judged ({causes}), so their dates are trusted"
         problems = [*problems, Problem(summary.site, Code.UNVERIFIED, message, sum(unjudged.values()))]

@@ -61,10 +61,10 @@ class Weigher:
                 updates.append(pages.to_queue(event | {"sitemap": ref.sitemap}, page._replace(told=told), claim.now))
                 continue
             events.append(event)
-            if page != trust.Page() or earlier:
+            if page != trust.PageState() or earlier:
                 # With --verify off, the fingerprint goes, or turning it on would announce this edit a second time.
                 keeps_state = claim and claim.plan.options.verify and page.fingerprint
-                state = page.announced_unchecked() if keeps_state else trust.Page()
+                state = page.announced_unchecked() if keeps_state else trust.PageState()
                 updates.append(pages.to_store(event["url"], state))
         return News(Batch.of_rows(events) if events else None, updates)
 

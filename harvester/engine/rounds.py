@@ -15,7 +15,7 @@ from harvester.core.model import Dates, Row
 from harvester.crawl import trust
 from harvester.crawl.records import CHECKS, Task
 from harvester.crawl.schedule import DAY, Schedule
-from harvester.crawl.trust import LONGEST_HOLD, Outcome, Page
+from harvester.crawl.trust import LONGEST_HOLD, CheckOutcome, PageState
 from harvester.formats.batch import Batch
 from harvester.store.runs.claim import Claim
 from harvester.store.runs.lease import Commit, Lease
@@ -78,7 +78,7 @@ def of_command(lease: Lease, claim: Claim, steps: Steps) -> list[Task]:
 def release(run: Run, steps: Steps, *, held_before: float = math.inf) -> None:
     """Announce, unchecked, the moved lastmods that were held before a time. With no time, it empties the queue."""
     while page_keys := pages.next_in_queue(run.store, run.site, _AT_ONCE, held_before=held_before):
-        by_file: dict[str, list[tuple[Row, Page]]] = defaultdict(list)
+        by_file: dict[str, list[tuple[Row, PageState]]] = defaultdict(list)
         for event, page in still_queued(run, steps, page_keys):
             by_file[event.pop("sitemap")].append((event, page))
         for sitemap, waiting in by_file.items():
@@ -88,11 +88,11 @@ def release(run: Run, steps: Steps, *, held_before: float = math.inf) -> None:
                 for event, page in waiting
             ]
             steps.checked(sitemap, held, updates, {})
-            run.store.uncounted.put({f"checks {Outcome.LATE}": len(held)})
+            run.store.uncounted.put({f"checks {CheckOutcome.LATE}": len(held)})
         steps.flush()
 
 
-def still_queued(run: Run, steps: Steps, page_keys: list[bytes]) -> list[tuple[Row, Page]]:
+def still_queued(run: Run, steps: Steps, page_keys: list[bytes]) -> list[tuple[Row, PageState]]:
     """The events and states of those pages that have not left the queue."""
     events, states = pages.queued(run.store, run.site, page_keys), pages.states(run.store, run.site, page_keys)
     # Had Redis evicted the events alone, their places in the queue would be there for ever.

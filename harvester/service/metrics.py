@@ -9,6 +9,7 @@ from prometheus_client.utils import floatToGoString
 
 from harvester.core.errors import HarvesterError
 from harvester.core.model import Code, Op, RunKind, State
+from harvester.crawl.trust import SPARED, CheckOutcome
 from harvester.service.connection import LazyStore
 from harvester.service.vitals import Vitals
 
@@ -58,7 +59,10 @@ def _counters(vitals: Vitals) -> Iterator[Metric]:
 
     yield counter("url_changes", "Events sent to the change stream.", "changes", ["op"], Op)
     yield counter("fetches", "HTTP requests.", "fetches", ["outcome", "status_class"], _FETCHES)
-    yield counter("requests", "HTTP requests, by the kind of their run.", "requests", ["kind"], RunKind)
+    yield counter("requests", "HTTP requests, by their purpose.", "requests", ["kind"], [*RunKind, "check"])
+    yield counter("checks", "Page checks of --verify.", "checks", ["outcome"], CheckOutcome)
+    spared = vitals.counts.get(SPARED, 0)
+    yield CounterMetricFamily("harvester_spared_events", "Moved lastmods of pages that were found unchanged.", spared)
     yield counter("problems", "Problems in the summaries of ended runs.", "problems", ["code"], Code)
     yield counter("runs", "Runs that ended.", "runs", ["state"], State)
     yield CounterMetricFamily("harvester_fetched_bytes", "Bytes of response bodies.", vitals.counts.get("bytes", 0))

@@ -25,6 +25,7 @@ from harvester.service.vitals import Vitals
 from harvester.store.connect import Store
 from harvester.store.runs import brakes
 from harvester.store.sites import contents, listing, registry, search
+from harvester.store.sites import pages as stored_pages
 
 SITES_PER_PAGE = 50
 SITEMAPS_PER_PAGE = 500
@@ -92,6 +93,8 @@ def site_page(
     last_page = ceil(len(views[show]) / SITEMAPS_PER_PAGE)
     page = max(1, min(page, last_page))
     before = (page - 1) * SITEMAPS_PER_PAGE
+    shown = views[show][before : before + SITEMAPS_PER_PAGE]
+    dates = stored_pages.file_dates(store, site, [node.url for node in shown])
     return render(
         request,
         "site",
@@ -107,12 +110,14 @@ def site_page(
         by_code={code: [one for one in problems if one.code == code] for code in gravest_first(problems)},
         tried=sources.tried if sweep and sweep.state is State.NO_SITEMAP else [],
         visits=contents.next_visits(store, site),
+        dates={node.url: dates[node.url].verdict(node.record) for node in shown if node.record.batches},
+        checking=stored_pages.checking(store, site),
         progress=contents.progress(store, site),
         due=registry.due(store, site),
         sitemaps=sum(node.outcome != ABSENT for node in nodes),
         counts={name: len(view) for name, view in views.items()},
         chosen={"root": site, "show": show},
-        nodes=views[show][before : before + SITEMAPS_PER_PAGE],
+        nodes=shown,
         page=page,
         before=before,
     )

@@ -62,7 +62,10 @@ def site(name: str, part: str = "") -> str:
     expired               the pages that its feeds have dropped, which consumers still hold
     robots                each origin's last good robots.txt
     meta                  its home and sources, and what its last sweep left for visits
-    visits                each file's next visit
+    visits                each file's next visit, and the next round of page checks
+    dates                 for each file, what has been seen of how its dates move
+    pages                 for --verify, each page's fingerprint and validator
+    checks, queued_pages  the order of the pages that wait for a check, and their entries
     run, tasks, waiting   the run under way, every task that it has, and those that are not yet leased
     outbox, sent          events not yet relayed; with --store, those relayed lately
     runs, visited         the summaries of the last ten sweeps, and visits

@@ -40,7 +40,7 @@ def test_summary_and_exit_status(harvest, web):
     (row,) = rows(done.stdout)
     problem = {"sitemap": f"{partial.root}/b.xml", "code": "not-found", "message": "HTTP 404: no such file", "count": 1}
     counts = {"urls": 1, "added": 1, "changed": 0, "removed": 0, "sitemaps": 2, "seconds": row["seconds"]}
-    counts["kind"] = "sweep"
+    counts |= {"kind": "sweep", "checked": 0, "spared": 0}
     assert (done.returncode, row) == (1, {"site": partial.root, "state": "partial", **counts, "problems": [problem]})
 
 
@@ -214,3 +214,5 @@ def test_demo():
     assert done.returncode == 0
     assert "20,935 URLs from 4 sites" in done.stdout
     assert re.search(r"complete +20,001 +3 +1 +2 ", done.stdout)
+    assert "Without --verify: 40 `changed` events with the evidence `rebuild`; 0 pages checked." in done.stdout
+    assert "With --verify: 2 `changed` events with the evidence `content`; 40 pages checked." in done.stdout

@@ -192,3 +192,19 @@ def test_workers_killed_during_checks_lose_no_change_and_repeat_none(new_fleet, 
     assert site.settle() == dict.fromkeys(edited, "content")
     assert 200 + len(edited) < len(site.pages_asked) <= site.status["page_requests_today"] - 200
     assert fleet.leftovers() == [] and site.call("ZCARD", "checks") == 0
+
+
+def test_backup_keeps_fingerprints_and_what_is_held(new_fleet, web, tmp_path):
+    first, second = new_fleet(), new_fleet()
+    first.worker()
+    site = Standing(first, web.site())
+    hold_a_rebuild(site)
+    first.command("backup", tmp_path / "backup", check=True)
+    second.command("restore", tmp_path / "backup", check=True)
+    second.worker()
+
+    site.move_to(second)
+    site.texts["/1"] = "Edited."
+    site.deploy("2")
+    assert site.changes() == {} and (site.status["fingerprints"], site.verdict) == (12, "rebuild")
+    assert site.settle() == {"/1": "content"} and site.events[0]["previous_lastmod"] == JAN

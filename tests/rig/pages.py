@@ -21,11 +21,14 @@ class Published:
     """A site of numbered pages, and a consumer of its events."""
 
     def __init__(self, fleet, site, pages=12, lastmod=JAN):
-        self.fleet, self.site = fleet, site
+        self.site, self._held = site, {}
         self.dates = {f"/{number}": lastmod for number in range(pages)}
         self.texts = {path: f"Page {path}." for path in self.dates}
-        self._group, self._held = Events(fleet, site.root.rpartition("/")[2].replace(":", "-"), site), {}
+        self.move_to(fleet)
         self.deploy()
+
+    def move_to(self, fleet):
+        self.fleet, self._group = fleet, Events(fleet, self.site.root.removeprefix("http://"), self.site)
 
     def deploy(self, build="", stamp=None):
         """With `stamp`, every page gets that date."""

@@ -1,16 +1,20 @@
 import os
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
+from harvester.admin.consume import Consumer, Selection
 from harvester.cli import demo_web
 from harvester.cli.commands.harvest import follow
 from harvester.cli.location import open_store
 from harvester.cli.report import Report
 from harvester.cli.terminal import json_line
+from harvester.core.model import Op
 from harvester.core.settings import Location, Options, WorkerOptions
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import parse_root
+from harvester.store.connect import Store
 from harvester.store.sites import contents
 from workers.supervisor import Supervisor
 
@@ -47,5 +51,22 @@ def demo() -> None:
         report.line()
         report.line("The shop changes a few pages, and is harvested again:", "bold")
         report.summaries(list(follow(store, supervisor, plans[:1])))
+        _show_rebuild(store, supervisor, report)
     report.line()
     report.line("Now try a real site: harvester harvest example.com -o urls.txt")
+
+
+def _show_rebuild(store: Store, supervisor: Supervisor, report: Report) -> None:
+    report.line()
+    report.line(f"A manual of {demo_web.MANUAL_PAGES} pages is rebuilt. All dates move, and 2 pages differ:", "bold")
+    for name, verify in (("Without --verify", False), ("With --verify", True)):
+        manual = demo_web.manual()
+        with demo_web.serving(manual) as root:
+            plans = [Plan(parse_root(root), Options(verify=verify))]
+            list(follow(store, supervisor, plans))
+            demo_web.rebuild(manual)
+            (summary,) = follow(store, supervisor, plans)
+        consumer = Consumer(store, f"verify-{verify}", Selection(frozenset([Op.CHANGED]), frozenset([root])))
+        evidence = Counter(event["evidence"] for events in consumer.deliveries() for event in events)
+        events = ", ".join(f"{count} `changed` events with the evidence `{kind}`" for kind, count in evidence.items())
+        report.line(f"  {name}: {events}; {summary.checked} pages checked.")

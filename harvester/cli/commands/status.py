@@ -78,6 +78,9 @@ def _show_site(row: Row, report: Report) -> None:
         report.line(f"Its root redirects to {row['redirects_to']}.")
     if row["filtered"]:
         report.line(f"Its filters dropped {row['filtered']:,} entries.")
+    if row["fingerprints"] or row["page_requests_today"]:
+        spent = f"{row['page_requests_today']:,} requests of today's --verify-budget are spent"
+        report.line(f"{row['fingerprints']:,} of its pages have a fingerprint, and {spent}.")
     if row["ended"]:
         report.line(f"Its last run, a {row['kind']}, ended at {row['ended']}.")
     if row["due"]:
@@ -89,13 +92,14 @@ def _show_site(row: Row, report: Report) -> None:
         times = [name for name in ("last_read", "last_change", "next_visit") if any(s[name] for s in row["sitemaps"])]
         headings = (name.replace("_", " ").capitalize() for name in times)
         report.table(
-            ("Sitemap", "Kind", "Last run", "URLs", "Children", *headings, "Problems"),
+            ("Sitemap", "Kind", "Last run", "URLs", "Dates", "Children", *headings, "Problems"),
             (
                 (
                     s["sitemap"],
                     s["kind"] or "",
                     s["outcome"],
                     s["urls"],
+                    s["dates"] or "",
                     s["children"],
                     *(s[t] or "" for t in times),
                     _codes(s),

@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from harvester.core.model import RunKind, State
+from harvester.core.model import Dates, RunKind, State
 from harvester.inputs.overrides import OPERATORS_ONLY, OPTIONS, PRIORITIES
 
 _T = TypeVar("_T")
@@ -92,6 +92,8 @@ class ListedAnswer(_SiteAnswer):
 class SiteAnswer(_SiteAnswer):
     kind: RunKind | None
     filtered: int
+    fingerprints: int = Field(description="How many of its pages `verify` has a fingerprint of.")
+    page_requests_today: int = Field(description="Those that count against `verify_budget`.")
     running: bool
     paused: bool
     due: str | None
@@ -121,6 +123,7 @@ class SitemapAnswer(_Answer):
     outcome: str
     urls: int
     filtered: int
+    dates: Dates | None = Field(description="How far its lastmods can be trusted. Null if it lists no pages.")
     children: int
     problems: list[ProblemAnswer]
     last_read: str | None
@@ -138,6 +141,8 @@ class RunAnswer(_Answer):
     added: int
     changed: int
     removed: int
+    checked: int
+    spared: int
     sitemaps: int
     problems: list[ProblemAnswer]
 

@@ -1,7 +1,7 @@
 """A backup's file: gzip around MessagePack records, each after its length in four bytes.
 
-It has a `Start`; each site's `SavedSite`, followed by its `SavedBatch`es; the stream's `SavedEvents`; the
-`SavedMissed` removals; and an `End`.
+It has a `Start`; each site's `SavedSite`, followed by its `SavedBatch`es and `SavedPages`; the stream's `SavedEvents`;
+the `SavedMissed` removals; and an `End`.
 """
 
 import gzip
@@ -41,11 +41,18 @@ class SavedSite(msgspec.Struct, tag=True):
     lists: dict[str, list[bytes]]
     visits: Flat
     reused: list[bytes] = []
+    checks: Flat = []
 
 
 class SavedBatch(msgspec.Struct, tag=True):
     digest: str
     packed: bytes
+
+
+class SavedPages(msgspec.Struct, tag=True):
+    """Some of what --verify remembers of the site's pages."""
+
+    states: dict[bytes, bytes]
 
 
 class SavedEvents(msgspec.Struct, tag=True):
@@ -74,7 +81,7 @@ class End(msgspec.Struct, tag=True):
     stream_offset: int
 
 
-Item = Start | SavedSite | SavedBatch | SavedEvents | SavedMissed | End
+Item = Start | SavedSite | SavedBatch | SavedPages | SavedEvents | SavedMissed | End
 
 
 def write(path: Path, items: Iterable[Item]) -> None:

@@ -7,13 +7,23 @@ from typing import NamedTuple
 from harvester.core.errors import InputError
 from harvester.formats.batch import Batch
 from harvester.store import keys, migrations
-from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedMissed, SavedSite, Start
+from harvester.store.backup.file import (
+    End,
+    Item,
+    SavedBatch,
+    SavedEvents,
+    SavedGroup,
+    SavedMissed,
+    SavedPages,
+    SavedSite,
+    Start,
+)
 from harvester.store.connect import Store
 from harvester.store.events import shared
 from harvester.store.runs import brakes
 from harvester.store.servers.script import Script
 from harvester.store.servers.server import Arg, Server
-from harvester.store.sites import registry
+from harvester.store.sites import pages, registry
 
 _SCRIPT, _SITE = Script(__file__, "backup"), Script(__file__, "site")
 _AT_ONCE = 2000  # arguments
@@ -42,6 +52,9 @@ def restore(store: Store, items: Callable[[], Iterator[Item]], *, replay: bool =
     for item in items():
         if isinstance(item, SavedBatch) and site:
             _load_batch(store, site.name, item)
+            continue
+        if isinstance(item, SavedPages) and site:
+            _many(store.sites, "HSET", keys.site(site.name, "pages"), list(chain.from_iterable(item.states.items())))
             continue
         if site:
             sites, urls = sites + 1, urls + _load_site(store, site)
@@ -90,6 +103,11 @@ def _load_site(store: Store, site: SavedSite) -> int:
             store.sites.call("DEL", keys.site(site.name, name))
             store.sites.call("RPUSH", keys.site(site.name, name), *lines)
     _many(store.sites, "ZADD", keys.site(site.name, "visits"), site.visits[::-1])
+    _many(store.sites, "ZADD", keys.site(site.name, "checks"), site.checks[::-1])
+    if b"fingerprints" in site.hashes["meta"][::2]:  # the pages were saved at another moment than their count
+        store.sites.call(
+            "HSET", keys.site(site.name, "meta"), "fingerprints", pages.count_fingerprints(store, site.name)
+        )
     _many(store.sites, "SADD", keys.site(site.name, "reused"), site.reused)
     urls: int = store.sites.call("SCARD", keys.site(site.name, "urls"))
     store.run(_SCRIPT, "", "load", site.name, urls, *site.beside_queue)

@@ -6,22 +6,35 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
+import msgspec
+
 from harvester.core.errors import UnreadableRecordError
 from harvester.crawl.records import Record
 from harvester.snapshots.stored import BatchFile, BatchRef
 from harvester.store import codec, keys
-from harvester.store.backup.file import End, Item, SavedBatch, SavedEvents, SavedGroup, SavedMissed, SavedSite, Start
+from harvester.store.backup.file import (
+    End,
+    Item,
+    SavedBatch,
+    SavedEvents,
+    SavedGroup,
+    SavedMissed,
+    SavedPages,
+    SavedSite,
+    Start,
+)
 from harvester.store.connect import FORMAT, Store
 from harvester.store.events import stream
 from harvester.store.events.relay import recover, relay
 from harvester.store.runs import brakes
 from harvester.store.servers.script import Script
-from harvester.store.sites import listing
+from harvester.store.sites import listing, pages
 
 log = logging.getLogger("harvester")
 
 _FLEET, _SITE = Script(__file__, "backup"), Script(__file__, "site")
-_HASHES, _LISTS = ("meta", "files", "left", "unjudged", "robots"), ("runs", "visited", "expired")
+_HASHES = ("meta", "files", "left", "unjudged", "robots", "dates", "queued_pages")
+_LISTS = ("runs", "visited", "expired")
 
 
 def items(store: Store) -> Iterator[Item]:
@@ -60,10 +73,11 @@ def _stream(store: Store, groups: list[SavedGroup]) -> Iterator[Item]:
 
 def _site(store: Store, site: str) -> Iterator[Item]:
     with closing(BatchFile()) as copies:
+        parts = _copy_pages(store, site, copies)
         lost: set[str] = set()
         while True:  # a run may drop a batch before it is copied; one that is missing twice is really lost
             beside_queue = store.run(_FLEET, "", "save", site)
-            hashes, lists, visits, reused = store.run(_SITE, site, "snapshot")
+            hashes, lists, visits, reused, checks = store.run(_SITE, site, "snapshot")
             saved = SavedSite(
                 site,
                 beside_queue,
@@ -71,6 +85,7 @@ def _site(store: Store, site: str) -> Iterator[Item]:
                 dict(zip(_LISTS, lists, strict=True)),
                 visits,
                 reused,
+                checks,
             )
             try:
                 digests = _digests(saved)
@@ -88,6 +103,16 @@ def _site(store: Store, site: str) -> Iterator[Item]:
         if beside_queue:
             yield saved
             yield from (SavedBatch(digest, copies[digest]) for digest in digests if digest in copies)
+            yield from (SavedPages(msgspec.msgpack.decode(copies[part])) for part in parts)
+
+
+def _copy_pages(store: Store, site: str, copies: BatchFile) -> list[str]:
+    """Gives the names of the copy's parts. It comes first: an older fingerprint may repeat a change, but hides none."""
+    parts: list[str] = []
+    for states in pages.scan(store, site):
+        parts.append(f"pages {len(parts)}")
+        copies[parts[-1]] = msgspec.msgpack.encode(states)
+    return parts
 
 
 def _digests(site: SavedSite) -> list[str]:

@@ -1,11 +1,12 @@
--- Gives, as at one instant, a site's hashes, its lists, its visits and its reused digests. Its batches never change,
--- and its set follows from them. A run under way is left out, as if it had been stopped.
--- @site META FILES LEFT UNJUDGED ROBOTS REUSED RUNS VISITED VISITS EXPIRED
+-- Gives, as at one instant, a site's hashes, its lists, its visits, its reused digests and its queue of checks. Its
+-- batches never change, and its set follows from them. A run under way is left out, as if it had been stopped.
+-- @site META FILES LEFT UNJUDGED ROBOTS REUSED RUNS VISITED VISITS EXPIRED DATES QUEUED_PAGES CHECKS
 function ops.snapshot()
   local hashes = {}
-  for i, key in ipairs({META, FILES, LEFT, UNJUDGED, ROBOTS}) do hashes[i] = call('HGETALL', key) end
+  for i, key in ipairs({META, FILES, LEFT, UNJUDGED, ROBOTS, DATES, QUEUED_PAGES}) do hashes[i] = call('HGETALL', key) end
   local lists = {call('LRANGE', RUNS, 0, -1), call('LRANGE', VISITED, 0, -1), call('LRANGE', EXPIRED, 0, -1)}
-  return {hashes, lists, call('ZRANGE', VISITS, 0, -1, 'WITHSCORES'), call('SMEMBERS', REUSED)}
+  local visits, checks = call('ZRANGE', VISITS, 0, -1, 'WITHSCORES'), call('ZRANGE', CHECKS, 0, -1, 'WITHSCORES')
+  return {hashes, lists, visits, call('SMEMBERS', REUSED), checks}
 end
 
 -- A backup of format 2 that caught a removal halfway has batches that still list the removed URLs. Following the site's events

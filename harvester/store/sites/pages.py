@@ -15,7 +15,7 @@ import orjson
 from harvester.core.forks import imported
 from harvester.core.model import Row, utc
 from harvester.crawl.schedule import DAY
-from harvester.crawl.trust import FileDates, Page
+from harvester.crawl.trust import FileDates, PageState
 from harvester.formats.batch import Batch
 from harvester.store import codec, keys
 from harvester.store.connect import Store
@@ -57,9 +57,9 @@ def checking(store: Store, site: str) -> Checking:
     return Checking(found[0] is not None, fingerprints, day, spent, scan_at / 1000)
 
 
-def states(store: Store, site: str, page_keys: Sequence[bytes]) -> list[Page]:
+def states(store: Store, site: str, page_keys: Sequence[bytes]) -> list[PageState]:
     stored = store.sites.call("HMGET", keys.site(site, "pages"), *page_keys) if page_keys else []
-    return [_decoded(state) if state else Page() for state in stored]
+    return [_decoded(state) if state else PageState() for state in stored]
 
 
 def as_told(store: Store, site: str, batch: Batch) -> Batch:
@@ -99,13 +99,13 @@ def queued(store: Store, site: str, page_keys: Sequence[bytes]) -> list[Row | No
     return [orjson.loads(event) if event else None for event in stored]
 
 
-def to_queue(event: Row, page: Page | None = None, held_at: float | None = None) -> PageUpdate:
+def to_queue(event: Row, page: PageState | None = None, held_at: float | None = None) -> PageUpdate:
     score = _ROUTINE if held_at is None else int(held_at * 1000)
     return to_store(event["url"], page) | {"event": orjson.dumps(event), "held_at": str(score)}
 
 
-def to_store(url: str, page: Page | None) -> PageUpdate:
-    """Takes the page out of the queue. An empty `Page` deletes its state, and None leaves that as it is."""
+def to_store(url: str, page: PageState | None) -> PageUpdate:
+    """Takes the page out of the queue. An empty `PageState` deletes its state, and None leaves that as it is."""
     return {"key": key_of(url)} if page is None else {"key": key_of(url), "state": _encoded(page)}
 
 
@@ -118,8 +118,8 @@ def file_dates(store: Store, site: str, sitemaps: Sequence[str]) -> dict[str, Fi
     return found
 
 
-def _encoded(page: Page) -> bytes:
-    if page == Page():
+def _encoded(page: PageState) -> bytes:
+    if page == PageState():
         return b""
     marks = {
         _HAS_FINGERPRINT: page.fingerprint,
@@ -135,17 +135,19 @@ def _encoded(page: Page) -> bytes:
     return head + told + (page.etag or page.modified).encode()
 
 
-def _decoded(state: bytes) -> Page:
+def _decoded(state: bytes) -> PageState:
     flags, version, level, checked_ms, fingerprint = _HEAD.unpack_from(state)
     rest, told = state[_HEAD.size :], "" if flags & _TOLD_NO_DATE else None
     if flags & _TOLD_A_DATE:
         rest, told = rest[_TOLD_BYTES:], utc(int.from_bytes(rest[:_TOLD_BYTES], signed=True))
     if version != _version():  # its fingerprint cannot be compared with a new one, so it begins again
-        return Page(told=told)
+        return PageState(told=told)
     etag, modified = (rest.decode(), "") if flags & _HAS_ETAG else ("", rest.decode())
     fingerprint = fingerprint if flags & _HAS_FINGERPRINT else b""
     expects_edit, is_first = bool(flags & _EXPECTS_EDIT), bool(flags & _IS_FIRST)
-    return Page(int.from_bytes(checked_ms) / 1000, fingerprint, etag, modified, level, expects_edit, is_first, told)
+    return PageState(
+        int.from_bytes(checked_ms) / 1000, fingerprint, etag, modified, level, expects_edit, is_first, told
+    )
 
 
 @lru_cache

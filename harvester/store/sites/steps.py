@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from harvester.core.masking import masked
 from harvester.core.model import Op, Reason, Row, utc
 from harvester.crawl.records import Record
-from harvester.crawl.trust import FileDates, Page
+from harvester.crawl.trust import FileDates, PageState
 from harvester.formats.batch import MOST, Batch
 from harvester.snapshots.stored import BatchRef
 from harvester.store import codec
@@ -108,7 +108,7 @@ class Steps:
             self.removed += len(removed)
             step["unlist"] = {"urls": joined_urls(removed), "entries": len(removed)}
         if removed and self.checking.has_pages:
-            step["pages"] = [pages.to_store(url, Page()) for url in removed.urls]
+            step["pages"] = [pages.to_store(url, PageState()) for url in removed.urls]
         if removed and reasons is not None:
             reasons = list(reasons)
             step["events"] = _events(Op.REMOVED, sitemap, removed.plus(reason=reasons))
