@@ -12,6 +12,7 @@ from datetime import datetime
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
+_FEWEST_IN_A_REBUILD = 10
 
 # These were tuned with benchmarks/pace.py.
 _MEMORY = 20  # the gap is the mean over at most so many pages
@@ -129,9 +130,17 @@ class FilePace:
         return max((self.read_at or 0) - self.quiet_since, 0)
 
 
-def gain(added: int, redated: int, entries: int) -> int:
-    """What a read of a file of so many entries gained. Dates that nearly all moved at once are a rebuild's."""
-    return added if redated >= max(10, entries / 2) else added + redated
+def gain(added: int, redated: int, entries: int, *, verifies: bool = False) -> int:
+    """What a read of a file of so many entries gained.
+
+    A rebuild's dates are no gain. Under --verify a rebuild counts once, as its checks may find edits.
+    """
+    return added + (int(verifies) if is_rebuild(redated, entries) else redated)
+
+
+def is_rebuild(moved: int, entries: int) -> bool:
+    """Whether so many of a file's dates moved at once that they tell of a build, and not of edits."""
+    return moved >= _FEWEST_IN_A_REBUILD and moved > entries / 2
 
 
 def next_sweep(

@@ -17,11 +17,10 @@ SPARED = "spared"
 LONGEST_HOLD = 3600
 """A moved lastmod waits so long for its check."""
 
-_FEWEST_IN_A_REBUILD = 10
 _SPOT_CHECK_EVERY = 10  # times --max-every
 _SECOND_LOOK_AFTER = 3600
 
-# These were tuned with benchmarks/month.py. Each level of a page's pace divides --max-every by the square root of 2.
+# benchmarks/month.py measures these. Each level of a page's pace divides --max-every by the square root of 2.
 _LEVELS_FOR_AN_EDIT = 4
 _HIGHEST_LEVEL = 12
 _SOONER_AFTER_A_DEPLOY = 4
@@ -45,11 +44,6 @@ class FileDates(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def but(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
-
-
-def is_rebuild(moved: int, entries: int) -> bool:
-    """Whether so many of a file's dates moved at once that they tell of a build, and not of edits."""
-    return moved >= _FEWEST_IN_A_REBUILD and moved > entries / 2
 
 
 def deployed_at(dates: FileDates, record: Record) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from harvester.core.model import Evidence, Row
-from harvester.crawl import trust
+from harvester.crawl import pace, trust
 from harvester.crawl.records import Record
 from harvester.formats.batch import Batch
 from harvester.snapshots.stored import BatchRef
@@ -29,7 +29,7 @@ class Weigher:
             record = records[sitemap]
             changed_at = record.changed_at or 0
             # If judging was cut off, only some of the moves are left to count, but the verdict on them all is stored.
-            is_rebuild = dates.rebuilt_at == changed_at or trust.is_rebuild(moved[sitemap], record.entries)
+            is_rebuild = dates.rebuilt_at == changed_at or pace.is_rebuild(moved[sitemap], record.entries)
             if is_rebuild:
                 self._rebuilt.add(sitemap)
             rebuilt_at = changed_at if is_rebuild else None

@@ -23,7 +23,7 @@ def with_times(claim: Claim, after: Record, added: int, load: compare.Load) -> R
     was_read = after.outcome.is_whole or after.outcome is Outcome.CUT
     pace = None
     if claim.auto and was_read:
-        pace = _pace(before, after, added, load, claim.now)
+        pace = _pace(claim, after, added, load)
     elif claim.auto:
         pace = (before.pace or FilePace()).failed(claim.now)
     return after.but(
@@ -52,8 +52,9 @@ def _differ(before: Record, after: Record) -> bool:
     return before.entries != after.entries or (not is_undated and before.batches != after.batches)
 
 
-def _pace(before: Record, after: Record, added: int, load: compare.Load, now: float) -> FilePace:
+def _pace(claim: Claim, after: Record, added: int, load: compare.Load) -> FilePace:
     """Lost batches, which the next sweep mends, count as if they had no dates."""
+    before, now = claim.record, claim.now
     if before.pace is None or before.pace.read_at is None:
         newest = []
         with suppress(BatchGoneError):
@@ -68,4 +69,5 @@ def _pace(before: Record, after: Record, added: int, load: compare.Load, now: fl
             dates = zip(batch.columns["previous_lastmod"], batch.columns["lastmod"], strict=True)
             redated += sum(previous < date < just_now for previous, date in dates)
     new_children = visits.new_children(before, after)
-    return before.pace.after(now, gain(added, redated, after.entries) + len(new_children))
+    gained = gain(added, redated, after.entries, verifies=claim.plan.options.verify)
+    return before.pace.after(now, gained + len(new_children))
