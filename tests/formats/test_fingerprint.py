@@ -48,7 +48,7 @@ EDITS = [
     ("inside", "<pre><span class='token comment'># wait 41 seconds</span></pre>"),
     ("inside", "<section id='cookies'><h2>Cookies</h2><p>Bake 41.</p></section>"),
     ("inside", "<div class='section' id='comments'><p>They take 41 forms.</p></div>"),
-    ("inside", "<div class='tag-cookies has-sidebar css-3ad7'>Bake 41.</div>"),
+    ("inside", "<div class='tag-cookies has-sidebar css-3ad7 root__adKqa views-row'>Bake 41.</div>"),
     ("inside", "<details hidden><summary>More</summary>Up to 41 cups.</details>"),
     ("inside", "<p>The fair opens on <time>1 May 2041</time>.</p>"),
     ("inside", f"<p>{SENTENCE} It was invented 41 years ago, or so they say.</p>"),
@@ -81,6 +81,7 @@ NOISE = [
     ("inside", "<p>vor 41 Minuten</p>"),
     ("inside", "<p>Last updated on Mar 3, 2041 at 10:41 UTC</p><p>Build 41af03c</p>"),
     ("inside", "<span class='view-count'>41</span>"),
+    ("inside", "<span class='views'>41</span> <p>41 people are viewing this</p>"),
     ("inside", "<div class='ad-slot'>Save 41%</div>"),
     ("inside", f"<div><h2>Read next</h2>{links('41st', 2)}</div>"),
     ("after", f"<section class='related products'>{cards('41st', after='<span class=price>$41</span>')}</section>"),
@@ -149,6 +150,18 @@ def test_a_list_of_pages_or_products_counts_where_it_is_the_content(layout):
 def test_other_products_do_not_count_on_a_product_page():
     story = "<p>A steel kettle that holds seven cups and switches itself off.</p><b>$20</b>"
     assert not differs(page(story=story, after=f"<div>{cards('41st', after='$41')}</div>"))
+
+
+def test_a_buy_box_full_of_links_counts_beside_other_products():
+    html = page(after=f"<div>{links('same')}$41</div><p>Delivery is $5.</p><div>{cards('77th', after='$77')}</div>")
+    assert differs(html)
+    assert not differs(html, "77", "78")
+
+
+def test_a_lone_teaser_beside_a_long_article_does_not_count():
+    assert not differs(page(story=STORY * 2, after=f"<div>{links('41st', 1)}</div>"))
+    assert differs(page(story=STORY * 2, inside=links("41st", 1)))
+    assert differs(page(story=STORY * 2, after="<a href='/buy'>Buy this kettle from us for $41</a>"))
 
 
 def test_comments_count_in_a_forum():

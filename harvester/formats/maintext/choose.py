@@ -7,7 +7,7 @@ from harvester.formats.maintext import wording
 from harvester.formats.maintext.outline import Span, outline_of
 from harvester.formats.maintext.page import Page, lines_of
 from harvester.formats.maintext.roles import Role
-from harvester.formats.maintext.teasers import LEAST_ARTICLE, drop_teasers
+from harvester.formats.maintext.teasers import LEAST_ARTICLE, LEAST_PROSE, drop_teasers
 
 # Lengths are in characters.
 _LEAST_TEXT = 10
@@ -81,7 +81,7 @@ def _drop_comments(page: Page) -> None:
         return
     in_comments = page.marks(comments)
     prose = sum(sum(page.unlinked[start:end]) for start, end in page.spans["paragraph"] if not in_comments[start])
-    if prose >= LEAST_ARTICLE or page.outline.facts["offer"] or page.spans["price"]:
+    if prose >= LEAST_PROSE or page.outline.facts["offer"] or page.spans["price"]:
         for start, end in comments:
             page.drop(start, end)
 

@@ -59,7 +59,8 @@ _BY_WORD = _each(
     ("furniture", "related recommended recommendations upsell upsells crosssell crosssells recirc similar"),
     ("furniture", "mostread mostviewed mostpopular popularposts trending recentposts recentlyviewed ticker"),
     ("furniture", "newsletter popup minicart cartdrawer announcementbar"),
-    ("furniture", "ad ads advert advertisement sponsored outbrain taboola share sharing sharedaddy captcha honeypot"),
+    ("furniture", "ad ads adslot adunit advert advertisement sponsored outbrain taboola"),
+    ("furniture", "share sharing sharedaddy captcha honeypot"),
     ("furniture", "viewcount viewscount viewcounter pageviews postviews commentcount commentscount commentslink"),
     ("furniture", "likecount votecount reviewcount ratingcount timeago countdown"),
     ("furniture", "lastupdated lastmodified lastmod revisiondate buildinfo buildstamp"),
@@ -68,11 +69,12 @@ _BY_WORD = _each(
     ("aside", "cardfooter panelfooter productfooter"),
     ("footer", "footer colophon copyright"),
     ("aside", "sidebar sphinxsidebar rail widgetarea"),
-    ("header", "header masthead topbar menu nav"),
+    ("header", "header masthead topbar menu nav mainnav topnav sidenav blogroll social"),
 )
+_COUNTERS = {"views", "likes", "votes"}  # only as whole names: Drupal calls any list `views-row`
 _RANKS = {word: rank for rank, word in enumerate(_BY_WORD)}
 _RENAMED_BY_WORDS = ("inline", "block", "paragraph", "article", "header", "footer", "aside")
-_WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")  # digits stay in, or the hash `3ad7` would hold the word `ad`
+_WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")
 # Such a class gives the element's state, subject or looks, as `has-sidebar`, `tag-cookies` and `md:pt-header` do.
 _NOT_A_NAME = re.compile(r"(?:has|no|with|without|is|tag|category|product_cat|product_tag|language)[-_]|.*[:(\[]")
 
@@ -87,10 +89,14 @@ def role_of(tag: str, classes: str, identifier: str, aria_role: str) -> Role:
         names.append(identifier)
     if "-" in tag:  # a custom element, such as <product-recommendations>
         names.append(tag)
+    if _COUNTERS.intersection(names):
+        return "furniture"
     known = [word for name in names if not _NOT_A_NAME.match(name) for word in _words(name) if word in _BY_WORD]
     return _BY_WORD[min(known, key=_RANKS.__getitem__)] if known else role
 
 
 def _words(name: str) -> list[str]:
     words = [word.lower() for word in _WORD.findall(name)]
-    return words + [first + second for first, second in pairwise(words)]
+    pairs = [first + second for first, second in pairwise(words)]
+    # A short word counts only between hyphens, since generated names such as `root__adKqa` hold them by chance.
+    return name.lower().split("-") + [word for word in words if len(word) > 3] + pairs

@@ -26,7 +26,7 @@ _UNIT = r"(?:s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?|mo
 _FOREIGN_UNIT = r"(?:se[ckg]|min|stund|heure|hora|tag|jour|d[ií]a|woche|sema|monat|mois|mes)\w*+"
 _COUNTED = (
     r"(?:views|reads|hits|visits|visitors|comments|replies|responses|likes|shares|votes|reviews|ratings|followers"
-    r"|sold(?! out)|people (?:are )?(?:viewing|looking|watching)|aufrufe|kommentare|vues|commentaires|visitas"
+    r"|sold(?! out)|people (?:are )?(?:view|look|watch|read)(?:ing|ed)|aufrufe|kommentare|vues|commentaires|visitas"
     r"|comentarios|commenti|reacties)"
 )
 _COUNTED_ONE = r"(?:view|comment|reply|response|like|share|vote|review|rating)"
