@@ -53,6 +53,8 @@ EDITS = [
     ("inside", "<p>The fair opens on <time>1 May 2041</time>.</p>"),
     ("inside", f"<p>{SENTENCE} It was invented 41 years ago, or so they say.</p>"),
     ("inside", "<ul><li>Updated 41 dependencies</ul>"),
+    ("outside", "<aside class='sidebar'><div id='menu'>Soup, $41 <a href='/order'>Order</a></div></aside>"),
+    ("inside", "<span class='share-price'>41</span>"),
     ("inside", "<p>$41 sold out</p>"),
     ("inside", links("41st")),
     ("after", "<form><select><option>Large, $41</select><button>Buy</button></form>"),
@@ -89,6 +91,7 @@ NOISE = [
     ("after", f"<div>{links('41st')}</div>"),
     ("after", f"<div>{cards('41st')}</div>"),
     ("after", "<div id='comments'><p>I have 41 of these.</p></div>"),
+    ("outside", "<div class='blogroll'><h2>Links</h2><a href='/'>Friend number 41</a></div>"),
     ("outside", "<aside><p>Tip of day 41</p></aside>"),
     ("outside", f"<aside><h2>Most read</h2>{links('41st', after='$41')}</aside>"),
     ("outside", "<footer>© 2041</footer><div class='site-footer'>Version 41</div>"),
@@ -116,7 +119,7 @@ class TestInEachLayout:
 
 def test_the_first_comment_or_view_does_not_count():
     texts = ["No comments", "1 comment", "2 comments", "just now", "an hour ago", "1.2k views"]
-    assert len({of(page(inside=f"<p>{text}</p>")) for text in texts}) == 1
+    assert len({of(page(inside=f"<p>By Ann | {text}</p>")) for text in texts}) == 1
 
 
 def test_cells_do_not_run_together():

@@ -44,9 +44,15 @@ def _drop_furniture(page: Page) -> None:
         else:
             page.drop(start, end)
     for start, end in _named(page, "aside"):
-        if not page.in_content[start] or _is_menu(page, start, end):
+        if not page.in_content[start] or _is_link_list(page, start, end):
             page.set_main(start, end, False)  # it may be a buy box
+    for start, end in _named(page, "menu"):
+        if 2 * sum(page.unlinked[start:end]) < sum(page.sizes[start:end]):
+            page.drop(start, end)
+    _drop_site_headers(page)
 
+
+def _drop_site_headers(page: Page) -> None:
     first_text = next(compress(count(), page.unlinked), 0)
     is_heading_start = page.marks([])
     for start, end in page.spans["heading"] + page.spans["headline"]:
@@ -54,7 +60,7 @@ def _drop_furniture(page: Page) -> None:
     for start, end in _named(page, "header"):
         links = page.is_link_start.count(1, start, end)
         heads_text = page.in_content[start] or (links <= _FEW_LINKS and 1 in is_heading_start[start:end])
-        if _is_menu(page, start, end) or (not heads_text and (links or start <= first_text)):
+        if _is_link_list(page, start, end) or (not heads_text and (links or start <= first_text)):
             page.drop(start, end)
 
 
@@ -69,7 +75,7 @@ def _named(page: Page, role: Role) -> Iterator[Span]:
             yield start, end
 
 
-def _is_menu(page: Page, start: int, end: int) -> bool:
+def _is_link_list(page: Page, start: int, end: int) -> bool:
     has_links = page.is_link_start.count(1, start, end) > _FEW_LINKS
     return has_links and 4 * sum(page.unlinked[start:end]) < sum(page.sizes[start:end])
 

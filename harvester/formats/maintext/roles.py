@@ -1,7 +1,8 @@
 """What an element is for, going by its tag, its ARIA role and the words in its class and id."""
 
 import re
-from itertools import pairwise
+from functools import lru_cache
+from operator import add
 from typing import Literal
 
 Role = Literal[
@@ -17,7 +18,8 @@ Role = Literal[
     "article",
     "price",
     "comments",
-    "header",  # or a menu: the site's or an article's own, depending on where it stands
+    "menu",  # the site's if it is made of links, but a restaurant has one too
+    "header",  # the site's or an article's own, depending on where it stands
     "footer",
     "aside",
     "notice",  # of cookies
@@ -54,6 +56,7 @@ _BY_ARIA_ROLE = _each(
 )
 # A key is a word of a name, or two neighbouring words run together. If several keys fit, the earliest wins.
 _BY_WORD = _each(
+    ("price", "price prices"),
     ("notice", "cookie cookies cookiebot consent gdpr onetrust"),
     ("furniture", "navbar navigation breadcrumb breadcrumbs pagination pager prevnext megamenu submenu toc"),
     ("furniture", "related recommended recommendations upsell upsells crosssell crosssells recirc similar"),
@@ -65,14 +68,16 @@ _BY_WORD = _each(
     ("furniture", "likecount votecount reviewcount ratingcount timeago countdown"),
     ("furniture", "lastupdated lastmodified lastmod revisiondate buildinfo buildstamp"),
     ("comments", "comment comments commentlist disqus reviews"),
-    ("price", "price prices"),
     ("aside", "cardfooter panelfooter productfooter"),
     ("footer", "footer colophon copyright"),
     ("aside", "sidebar sphinxsidebar rail widgetarea"),
-    ("header", "header masthead topbar menu nav mainnav topnav sidenav blogroll social"),
+    ("header", "header masthead topbar"),
+    ("menu", "menu nav mainnav topnav sidenav blogroll social"),
 )
 _COUNTERS = {"views", "likes", "votes"}  # only as whole names: Drupal calls any list `views-row`
 _RANKS = {word: rank for rank, word in enumerate(_BY_WORD)}
+_ROLES_BY_RANK = list(_BY_WORD.values())
+_LONGEST_NAME = 100  # bounds the memory of the cache
 _RENAMED_BY_WORDS = ("inline", "block", "paragraph", "article", "header", "footer", "aside")
 _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")
 # Such a class gives the element's state, subject or looks, as `has-sidebar`, `tag-cookies` and `md:pt-header` do.
@@ -85,18 +90,23 @@ def role_of(tag: str, classes: str, identifier: str, aria_role: str) -> Role:
         return role
     names = classes.split()
     # A section's id is made from its heading, and a manual may well have a section on cookies or comments.
-    if tag in ("div", "aside", "ul", "form", "span", "p") and "section" not in names:
+    if identifier and tag in ("div", "aside", "ul", "form", "span", "p") and "section" not in names:
         names.append(identifier)
     if "-" in tag:  # a custom element, such as <product-recommendations>
         names.append(tag)
     if _COUNTERS.intersection(names):
         return "furniture"
-    known = [word for name in names if not _NOT_A_NAME.match(name) for word in _words(name) if word in _BY_WORD]
-    return _BY_WORD[min(known, key=_RANKS.__getitem__)] if known else role
+    ranks = [_rank(name[:_LONGEST_NAME]) for name in names]
+    best = min(ranks, default=len(_RANKS))
+    return _ROLES_BY_RANK[best] if best < len(_RANKS) else role
 
 
-def _words(name: str) -> list[str]:
-    words = [word.lower() for word in _WORD.findall(name)]
-    pairs = [first + second for first, second in pairwise(words)]
+@lru_cache(maxsize=20_000)
+def _rank(name: str) -> int:
+    """The place in `_BY_WORD` of the earliest key that fits the name, or the place after the last."""
+    if _NOT_A_NAME.match(name):
+        return len(_RANKS)
+    words = list(map(str.lower, _WORD.findall(name)))
     # A short word counts only between hyphens, since generated names such as `root__adKqa` hold them by chance.
-    return name.lower().split("-") + [word for word in words if len(word) > 3] + pairs
+    keys = [*name.lower().split("-"), *(word for word in words if len(word) > 3), *map(add, words, words[1:])]
+    return min((_RANKS[key] for key in _RANKS.keys() & keys), default=len(_RANKS))

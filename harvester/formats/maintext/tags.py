@@ -84,6 +84,8 @@ def _gap(name: str, role: Role) -> str:
 
 
 def _fact(attributes: dict[str, str]) -> tuple[str, str] | None:
+    if "content" not in attributes and "itemprop" not in attributes:
+        return None
     name = attributes.get("property") or attributes.get("name", "")
     value = (attributes.get("content") or attributes.get("href", "")).strip()
     if name == "og:type":

@@ -42,7 +42,7 @@ _TRANSIENTS = [
     r"(?:generated|rendered) in [\d.]++ ?(?:ms|s|seconds)|(?:build|revision):? #?(?=[a-f]*+\d)[\da-f]{4,40}",
 ]
 _TRANSIENT = re.compile(rf"\b(?:{'|'.join(_TRANSIENTS)})\b", re.I)
-_TRANSIENT_CLUE = re.compile(r"\d|ago\b|now\b|^(?:No|One) |eine[mr] |(?:il y a|hace) un")  # spares the slow pattern
+_TRANSIENT_CLUE = re.compile(r"\d|ago\b|now\b|No |One |eine[mr] |(?:il y a|hace) un")  # spares the slow pattern
 
 
 def count_prices(text: str) -> int:
