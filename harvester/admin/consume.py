@@ -1,7 +1,8 @@
 """Reads a group's events, at least once each and in order.
 
 A group that has lost events, or asks for it, is given a replay: what is stored, as `added` events. A replay cannot tell
-of what has gone, so the group's unread removals come before it.
+of what has gone, so the group's unread removals come before it. `resend` asks for a replay of some sites, which
+takes its turn among the group's events.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ from harvester.formats.batch import MOST, Batch
 from harvester.formats.since import Since
 from harvester.store.connect import Store
 from harvester.store.events import stream
-from harvester.store.events.groups import EventBatch, Group, Place, Replay, Standing
+from harvester.store.events.groups import EventBatch, Group, Place, Replay, Resend, Standing
 from harvester.store.events.relay import recover
 from harvester.store.sites import contents, listing, registry
 
@@ -117,7 +118,8 @@ class Consumer:
                     if is_only_refused:
                         return
                     if self._would_skip_others(follow, replay):
-                        for events, _, _ in self._stored(Replay(str(time.time_ns() // 10**6))):
+                        unrecorded = Replay(str(time.time_ns() // 10**6))
+                        for events, _, _ in self._stored(unrecorded, listing.names(self._store)):
                             yield from self._hand_out(events)
                         return
                     standing = group.open(self._selection.name, replay=replay)
@@ -166,6 +168,8 @@ class Consumer:
             missed = after.position - place.position - sum(batch.events for batch in batches)
             if missed > 0:
                 return missed
+            while resend := self._group.next_resend(batches):
+                yield from self._resend(resend)
             if batches:
                 yield from self._hand_out([event for batch in batches for event in self._events(batch)])
                 self._group.acknowledge(after)
@@ -188,11 +192,19 @@ class Consumer:
                 return
 
     def _replay(self, replay: Replay) -> Iterator[list[Row]]:
-        for events, site, digests in self._stored(replay):
+        for events, site, digests in self._stored(replay, listing.names(self._store, starting=replay.site)):
             yield from self._hand_out(events)
             if digests:
                 self._group.replayed(site, digests)
         self._group.replayed()
+
+    def _resend(self, resend: Resend) -> Iterator[list[Row]]:
+        """A replay of some sites. If it is cut off, it goes on from the start of the site that it had come to."""
+        for events, site, _ in self._stored(Replay(str(resend.asked_at_ms)), resend.sites):
+            yield from self._hand_out(events)
+            if site:
+                self._group.resent(Resend(resend.asked_at_ms, resend.sites[: resend.sites.index(site)]))
+        self._group.resent(resend)
 
     def _refused_again(self) -> Iterator[list[Row]]:
         selection, listed = self._selection, self._group.refused()
@@ -219,11 +231,11 @@ class Consumer:
             return list(filter(selection.keeps, rows))
         return rows
 
-    def _stored(self, replay: Replay) -> Iterator[tuple[list[Row], str, list[str]]]:
+    def _stored(self, replay: Replay, sites: Iterable[str]) -> Iterator[tuple[list[Row], str, list[str]]]:
         """What is stored, as lists of `added` events. Each comes with its last site and that site's batches in it."""
         events: list[Row] = []
         seen = utc(int(replay.name) / 1000)
-        for site in listing.names(self._store, starting=replay.site):
+        for site in sites:
             (labels,) = registry.labels(self._store, [site])
             if not self._selection.wants(Op.ADDED, site, labels):
                 continue

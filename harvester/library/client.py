@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Literal, Self, Unpack
 
 from harvester.admin import add as adding
-from harvester.admin import operate
+from harvester.admin import choose, operate
 from harvester.admin.add import AddReport
 from harvester.admin.consume import Consumer, Selection, check_sites, words
 from harvester.admin.lookup import lookup
@@ -27,6 +27,7 @@ from harvester.inputs.keywords import OptionKeywords, seconds_of, site_of
 from harvester.inputs.sitelist import SiteList
 from harvester.library.api import as_entries
 from harvester.store.connect import Store
+from harvester.store.events.groups import Group
 from harvester.store.runs import dispatch
 from harvester.store.runs.run import Run
 from harvester.store.sites import contents, listing, registry
@@ -118,12 +119,27 @@ class Client:
         given = _overrides({**options, "every": every, "at": at, "min_every": min_every, "max_every": max_every}, unset)
         return overrides.shown(adding.set_defaults(self._store, given))
 
-    def pause(self, root: str | None = None) -> None:
-        """Stop fetching for a site, or for the fleet."""
-        operate.pause(self._store, "" if root is None else self._stored(site_of(root)))
+    def pause(self, root: str | None = None, *, label: Mapping[str, str] | None = None) -> None:
+        """Stop fetching for a site, for the sites that have every `label`, or with neither for the fleet."""
+        for site in self._chosen(root, label) or [""]:
+            operate.pause(self._store, site)
 
-    def resume(self, root: str | None = None) -> None:
-        operate.resume(self._store, "" if root is None else self._stored(site_of(root)))
+    def resume(self, root: str | None = None, *, label: Mapping[str, str] | None = None) -> None:
+        """Undo `pause`. Resuming the fleet leaves paused the sites that were paused by name or by label."""
+        for site in self._chosen(root, label) or [""]:
+            operate.resume(self._store, site)
+
+    def resend(self, *roots: str, group: str, label: Mapping[str, str] | None = None) -> list[str]:
+        """Have a group sent the stored URLs of some sites again, or of those that have every `label`. Gives the sites.
+
+        They come as `added` events, after the group's unread ones. Its consumer may be running.
+        Raises `InputError` for a group or a site that the store does not know.
+        """
+        sites = choose.sites(self._store, list(map(site_of, roots)), label)
+        if not sites:
+            raise InputError("name sites, or give a label")
+        Group(self._store, _text(group)).ask_to_resend(sites)
+        return sites
 
     def block(self, domain: str) -> list[str]:
         """Send no more requests to a domain or its subdomains. Gives its sites, which are withdrawn."""
@@ -133,16 +149,28 @@ class Client:
         operate.unblock(self._store, _text(domain))
 
     def lookup(self, url: str) -> Row:
-        """Whether a URL is stored, as `lookup --json` gives it."""
+        """Whether a URL is stored, and its `history` of the last 30 days, as `lookup --json` gives it."""
         return lookup(self._store, _text(url))
 
-    def remove(self, root: str, *, announce: bool = False) -> None:
-        """Remove a site and all that is stored of it, or one start sitemap. `announce` sends `removed` events."""
-        site = site_of(root)
-        if site.discover:
-            remove_site(self._store, self._stored(site), announce=announce)
-        else:
-            remove_start(self._store, self._stored(site), site.starts[0], announce=announce)
+    def remove(
+        self,
+        root: str | None = None,
+        *,
+        label: Mapping[str, str] | None = None,
+        announce: bool = False,
+        yes: bool = False,
+    ) -> None:
+        """Remove a site and all that is stored of it, or one start sitemap. `announce` sends `removed` events.
+
+        In place of `root`, `label` chooses all the sites that have it. That raises `InputError` unless `yes` is given.
+        """
+        sites = self._some(root, label)
+        if root is None and not yes:
+            raise InputError(f"this would remove {choose.in_brief(sites)}; give yes=True to go ahead")
+        if root is not None and (starts := site_of(root).starts):
+            return remove_start(self._store, sites[0], starts[0], announce=announce)
+        for site in sites:
+            remove_site(self._store, site, announce=announce)
 
     def harvest(self, root: str, *, timeout: float | None = None) -> Summary:
         """Have the workers run an added site now, with its stored options, and wait for that run."""
@@ -167,13 +195,18 @@ class Client:
             if last and (idle or last != before) and not self._is_active(site, last.run):
                 return all_masked(last.summary)
 
-    def urls(self, root: str, *, since: When = None) -> Iterator[str]:
-        """A site's stored URLs, each once, in bounded memory."""
-        return (url for _, batch in self._batches(root, since) for url in batch.urls)
+    def urls(
+        self, root: str | None = None, *, label: Mapping[str, str] | None = None, since: When = None
+    ) -> Iterator[str]:
+        """The stored URLs of a site, or of the sites that have every `label`: each once a site, in bounded memory."""
+        return (url for _, batch in self._batches(self._some(root, label), since) for url in batch.urls)
 
-    def entries(self, root: str, *, since: When = None) -> Iterator[Entry]:
-        """A site's stored entries, one for each URL, in bounded memory."""
-        return (entry for sitemap, batch in self._batches(root, since) for entry in as_entries(sitemap, batch))
+    def entries(
+        self, root: str | None = None, *, label: Mapping[str, str] | None = None, since: When = None
+    ) -> Iterator[Entry]:
+        """The entry of each URL that `urls` gives."""
+        batches = self._batches(self._some(root, label), since)
+        return (entry for sitemap, batch in batches for entry in as_entries(sitemap, batch))
 
     def changes(
         self,
@@ -203,10 +236,19 @@ class Client:
 
         return events()
 
-    def _batches(self, root: str, since: When) -> Iterator[tuple[str, Batch]]:
-        wanted, site = Since.of("since", since), self._stored(site_of(root))
-        stored = contents.entries(self._store, site)
+    def _batches(self, sites: list[str], since: When) -> Iterator[tuple[str, Batch]]:
+        wanted = Since.of("since", since)
+        stored = chain.from_iterable(contents.entries(self._store, site) for site in sites)
         return ((masked(sitemap), wanted.entries(batch)) for sitemap, batch in stored)
+
+    def _chosen(self, root: str | None, label: Mapping[str, str] | None) -> list[str]:
+        return choose.sites(self._store, [] if root is None else [site_of(root)], label)
+
+    def _some(self, root: str | None, label: Mapping[str, str] | None) -> list[str]:
+        sites = self._chosen(root, label)
+        if not sites:
+            raise InputError("name a site such as 'example.com', or give a label")
+        return sites
 
     def _stored(self, site: Site) -> str:
         return listing.stored(self._store, site)

@@ -46,7 +46,7 @@ def test_the_public_names():
     assert [getattr(harvester, name).__name__ for name in harvester.__all__] == harvester.__all__
     assert not hasattr(harvester, "Options")
     methods = {name for name in vars(harvester.Client) if not name.startswith("_")}
-    operating = {"pause", "resume", "block", "unblock", "defaults", "lookup"}
+    operating = {"pause", "resume", "block", "unblock", "defaults", "lookup", "resend"}
     assert methods == {"add", "remove", "harvest", "wait", "urls", "entries", "changes", "close"} | operating
 
 

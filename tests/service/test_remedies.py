@@ -30,8 +30,6 @@ def test_every_command_in_a_remedy_is_whole_and_is_accepted(is_added):
     commands = [shlex.split(span)[1:] for span in spans if span.startswith("harvester ")]
     assert len(commands) > 40
     for name, *args in commands:
-        if name == "resend":
-            continue
         known[name].make_context(name, list(args))
         assert args[0] in (own.site, "SITEMAP", "DOMAIN") and "N" not in args and (is_added or name != "add")
 

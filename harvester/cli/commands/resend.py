@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+
+from harvester.admin import choose
+from harvester.cli.location import open_store
+from harvester.cli.naming import Label, Roots, stored_sites
+from harvester.cli.terminal import say
+from harvester.core.errors import InputError
+from harvester.core.settings import Location
+from harvester.store.events.groups import Group
+from harvester.store.sites import listing
+
+
+def resend(
+    location: Location,
+    group: Annotated[str, typer.Option(metavar="NAME", help="The consumer group.")],
+    roots: Roots = None,
+    label: Label = None,
+    every: Annotated[bool, typer.Option("--all", help="Every stored site.")] = False,
+) -> None:
+    """Send some sites' stored URLs to one group again, as `added` events. Its consumer need not be stopped.
+
+    \b
+    Examples:
+      harvester resend example.com --group indexer
+      harvester resend --label customer=acme --group indexer
+    """
+    if every == bool(roots or label):
+        raise InputError("name sites, or give --label or --all")
+    with open_store(location) as store:
+        sites = list(listing.names(store)) if every else stored_sites(store, roots, label)
+        Group(store, group).ask_to_resend(sites)
+    say(f"Group {group} gets the stored URLs of {choose.in_brief(sites)} again, after its unread events.")
