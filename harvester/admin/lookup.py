@@ -1,7 +1,9 @@
-"""Whether a URL is stored; and if not, what is stored in its place, or why nothing is."""
+"""Whether a URL is stored; and if not, what is stored in its place, or why nothing is. And what has happened to it."""
 
+import re
 from itertools import compress, product
 
+from harvester.admin.history import merged
 from harvester.core.errors import InputError
 from harvester.core.masking import masked
 from harvester.core.model import Row, State
@@ -10,6 +12,7 @@ from harvester.crawl import scope
 from harvester.formats import urls
 from harvester.formats.notes import quoted
 from harvester.store.connect import Store
+from harvester.store.events import history
 from harvester.store.events.shared import holders
 from harvester.store.runs import brakes
 from harvester.store.sites import contents, listing, registry
@@ -22,9 +25,12 @@ def lookup(store: Store, text: str) -> Row:
         raise InputError(f"{quoted(text)} is not an http(s) address")
     spellings = _spellings(url)
     origins = list(dict.fromkeys(map(urls.origin, spellings)))
-    stored: dict[str, str] = {}
-    for site in sorted(sites := holders(store, origins), key=lambda site: (site != origins[0], site)):
-        stored = dict.fromkeys(compress(spellings, contents.has(store, site, spellings)), site) | stored
+    sites = sorted(holders(store, origins), key=lambda site: (site != origins[0], site))
+    held = {site: list(compress(spellings, contents.has(store, site, spellings))) for site in sites}
+    stored = {spelling: site for site in reversed(sites) for spelling in held[site]}
+    # If no spelling is stored, a removed one may be what the user means. Each costs a search, so only likely ones do.
+    likely = [] if stored else [other for other in spellings[1:] if urls.origin(other) in sites]
+    histories = _histories(store, held, [url, *likely])
     found: Row = {
         "url": url,
         "stored": url in stored,
@@ -32,6 +38,7 @@ def lookup(store: Store, text: str) -> Row:
         "entry": None,
         "near": [],
         "reason": None,
+        "history": histories[url],
     }
     if url in stored:
         entry = contents.entry(store, stored[url], url)
@@ -40,18 +47,31 @@ def lookup(store: Store, text: str) -> Row:
         return found | {"site": stored[near[0]], "near": near, "reason": "it is stored under another spelling"}
     above = [f"{scheme}://{www}{domain}" for domain, www, scheme in product(urls.domains(url), _WWW, _SCHEMES)]
     owner = next(compress(origins + above, listing.have(store, origins + above)), min(sites, default=None))
-    return found | {"site": owner, "reason": _why_not(store, url, owner)}
+    reason = _why_not(store, url, owner)
+    removed = [other for other in likely if histories[other]]
+    if removed and not histories[url]:
+        reason += f"; another spelling, {removed[0]}, was stored lately and has a history"
+    return found | {"site": owner, "reason": reason}
+
+
+def _histories(store: Store, held: dict[str, list[str]], wanted: list[str]) -> dict[str, list[Row]]:
+    """By URL. `held` has each site that may know of them, with those that it stores."""
+    past = {site: history.of(store, site, wanted, stored) for site, stored in held.items()}
+    return {
+        url: merged({site: past[site][url] for site in held}, holding=[site for site in held if url in held[site]])
+        for url in wanted
+    }
 
 
 _SCHEMES, _WWW = ("https", "http"), ("", "www.")
 
 
 def _spellings(url: str) -> list[str]:
-    """Itself first, then with the other scheme, `www.` or trailing slash."""
+    """Itself first, then with the other scheme, `www.` or trailing slash, and with no dot after its host."""
     authority, rest = url.split("/", 3)[2:]
     path, mark, query = rest.partition("?")
     slashes = ("", "/") if path else ("",)
-    host, path = authority.removeprefix("www."), path.removesuffix("/")
+    host, path = re.sub(r"^www\.|\.(?=(:\d+)?$)", "", authority), path.removesuffix("/")
     others = (f"{s}://{w}{host}/{path}{end}{mark}{query}" for s, w, end in product(_SCHEMES, _WWW, slashes))
     return list(dict.fromkeys([url, *others]))
 

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from harvester import __version__
+from harvester.admin.history import in_words
 from harvester.core.masking import masked
 from harvester.core.remedies import NO_SITEMAP, REMEDIES
 from harvester.formats import urls
@@ -76,6 +77,7 @@ _templates.filters.update(
     prose=_prose,
     manual=_manual,
     query=_query,
+    in_words=in_words,
     in_unicode=_in_unicode,
     number=lambda amount: f"{amount:,.0f}",
     duration=_duration,

@@ -60,6 +60,7 @@ def site(name: str, part: str = "") -> str:
     left                  batches that have left their files, but whose entries consumers still hold
     unjudged              batches of the snapshots whose lastmods have not yet been compared with the earlier ones
     expired               the pages that its feeds have dropped, which consumers still hold
+    history, rebuilds     which URLs have had which events lately
     robots                each origin's last good robots.txt
     meta                  its home and sources, and what its last sweep left for visits
     visits                each file's next visit, and the next round of page checks

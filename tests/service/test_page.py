@@ -17,7 +17,7 @@ from harvester.service import pages
 from harvester.store.sites import registry
 from tests.rig.fleet import Fleet, codes
 from tests.rig.servers import until
-from tests.rig.web import index, urlset
+from tests.rig.web import feed, index, urlset
 from tests.service.programs import program, request, serve
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
@@ -396,6 +396,20 @@ def test_a_disallowed_sitemap_is_no_failure_and_its_remedy_works_as_shown(watche
     if sized.viewport_size["width"] == 1280:
         assert watched.command(*shlex.split(command)[1:]).returncode == 0
         assert registry.find(watched.store, site.root).plan.options.ignore_robots
+
+
+def test_a_pages_history_is_told_in_words(watched, web, sized):
+    site = web.site()
+    for listed in (feed("/story"), feed("/next")):
+        site.files["/sitemap.xml"] = listed
+        watched.harvest(site)
+    _look_up(sized, f"{site.root}/story")
+    added, expired = sized.locator("#history li").all_inner_texts()
+    assert "first sweep" in added and "only left a feed" in expired and " UTC " in expired
+    _look_up(sized, f"{site.root}./next")
+    assert "another spelling" in sized.inner_text("#lookup")
+    _look_up(sized, f"{site.root}/never")
+    assert "no event" in sized.inner_text("#lookup")
 
 
 def test_a_file_that_lost_entries_is_not_said_to_have_lost_nothing(watched, web, page):

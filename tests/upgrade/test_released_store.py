@@ -12,12 +12,14 @@ import pytest
 
 from harvester import StoreError
 from harvester.admin import describe
+from harvester.admin.lookup import lookup
 from harvester.cli.terminal import json_line
 from harvester.core.masking import all_masked
 from harvester.store import keys, migrations
 from harvester.store.backup.file import read as read_backup
 from harvester.store.backup.load import restore
 from harvester.store.connect import Store
+from harvester.store.events import history
 from harvester.store.migrations import to_3
 from harvester.store.servers.server import Server
 from harvester.store.sites import registry
@@ -32,7 +34,7 @@ RELEASES = {commit: fixture(commit) | {"commit": commit} for commit in FORMATS}
 LATEST = RELEASES["431ba89"]
 LEASES_OVER = 120  # seconds after the dump
 HOUR = 3600
-WRITES = {"HSET", "HDEL", "SADD", "ZADD", "RPUSH", "XADD", "XDEL", "RENAME", "DEL", "UNLINK"}
+WRITES = {"HSET", "HDEL", "SADD", "ZADD", "RPUSH", "LPUSH", "XADD", "XDEL", "RENAME", "DEL", "UNLINK"}
 
 ENDS_OF_RUNS = [
     ("finishing", "changed", "/redated"),
@@ -304,6 +306,23 @@ def test_pages_that_had_expired_are_withdrawn_with_their_site(fleet):
     ask(fleet, "remove", root("news"), "--announce")
     events = ask(fleet, "changes", "--group", "g", "--reason", "withdrawn", "--op", "removed")
     assert brief(events) == [("news", "removed", path) for path in ("/kept", "/new", "/old")]
+
+
+def test_history_begins_with_the_events_that_were_kept(fleet, released, monkeypatch):
+    monkeypatch.setattr(history, "KEPT_SECONDS", 50 * 365 * 86_400)  # however old the recording is
+    load(fleet, released["store"], LEASES_OVER)
+    Store.connect(fleet.redis.url)
+    events = Events(fleet, "from-the-start").read()
+    urls = {event["url"] for event in events if event["op"] != "added"} | {events[0]["url"]}
+    assert len(urls) > 2 or released is not LATEST
+    for url in urls:
+        wanted = [
+            (one["op"], one["seen"], one.get("reason") or one.get("evidence")) for one in events if one["url"] == url
+        ]
+        past = lookup(fleet.store, url)["history"]
+        assert [(one["op"], one["seen"], one.get("reason") or one.get("evidence")) for one in past][
+            : len(wanted)
+        ] == wanted
 
 
 class CutOffError(Exception):

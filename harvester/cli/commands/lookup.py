@@ -4,6 +4,7 @@ from typing import Annotated
 import orjson
 import typer
 
+from harvester.admin.history import in_words
 from harvester.admin.lookup import lookup as look_up
 from harvester.cli.location import open_store
 from harvester.cli.terminal import json_line, printable
@@ -15,7 +16,9 @@ def lookup(
     url: Annotated[str, typer.Argument(metavar="URL", help="A page's address.")],
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> int:
-    """Show a stored URL's entry; or its near spellings that are stored, or why it is not. Exits with 1 if it is not.
+    """Show whether a URL is stored, and what has happened to it in the last 30 days. Exits with 1 if it is not stored.
+
+    A stored URL comes with its entry, and any other with its stored near spellings or the reason.
 
     \b
     Example:
@@ -32,5 +35,9 @@ def lookup(
         lines = [f"{found['url']} is stored for {found['site']}.", *texts]
     else:
         lines = [f"{found['url']} is not stored: {found['reason']}.", *(f"  {near}" for near in found["near"])]
+    if found["history"]:
+        lines += ["In the last 30 days:", *(f"  {seen}  {what}" for seen, what in in_words(found["history"]))]
+    elif not found["near"]:
+        lines.append("It has had no event in the last 30 days.")
     print(*map(printable, lines), sep="\n")
     return int(not found["stored"])

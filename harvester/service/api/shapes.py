@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from harvester.core.model import Dates, RunKind, State
+from harvester.core.model import Dates, Op, RunKind, State
 from harvester.inputs.overrides import OPERATORS_ONLY, OPTIONS, PRIORITIES
 
 _T = TypeVar("_T")
@@ -147,6 +147,14 @@ class RunAnswer(_Answer):
     problems: list[ProblemAnswer]
 
 
+class PastEventAnswer(_Answer):
+    """With a removal's `reason`; a change's `evidence` and any `status`; and `first_sweep` if it came with that."""
+
+    op: Op
+    seen: str
+    site: str
+
+
 class LookupAnswer(_Answer):
     url: str
     stored: bool
@@ -154,6 +162,7 @@ class LookupAnswer(_Answer):
     entry: EntryAnswer | None
     near: list[str]
     reason: str | None
+    history: list[PastEventAnswer] = Field(description="Its events of the last 30 days, oldest first.")
 
 
 class GroupAnswer(_Answer):

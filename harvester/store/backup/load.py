@@ -19,7 +19,7 @@ from harvester.store.backup.file import (
     Start,
 )
 from harvester.store.connect import Store
-from harvester.store.events import shared
+from harvester.store.events import history, shared
 from harvester.store.runs import brakes
 from harvester.store.servers.script import Script
 from harvester.store.servers.server import Arg, Server
@@ -101,7 +101,9 @@ def _load_site(store: Store, site: SavedSite) -> int:
     for name, lines in site.lists.items():
         if lines:
             store.sites.call("DEL", keys.site(site.name, name))
-            store.sites.call("RPUSH", keys.site(site.name, name), *lines)
+            _many(store.sites, "RPUSH", keys.site(site.name, name), lines)
+            if name in history.LISTS:
+                store.sites.call("EXPIRE", keys.site(site.name, name), history.KEPT_SECONDS)
     _many(store.sites, "ZADD", keys.site(site.name, "visits"), site.visits[::-1])
     _many(store.sites, "ZADD", keys.site(site.name, "checks"), site.checks[::-1])
     if b"fingerprints" in site.hashes["meta"][::2]:  # the pages were saved at another moment than their count

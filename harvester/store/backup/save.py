@@ -24,7 +24,7 @@ from harvester.store.backup.file import (
     Start,
 )
 from harvester.store.connect import FORMAT, Store
-from harvester.store.events import stream
+from harvester.store.events import history, stream
 from harvester.store.events.relay import recover, relay
 from harvester.store.runs import brakes
 from harvester.store.servers.script import Script
@@ -97,6 +97,7 @@ def _site(store: Store, site: str) -> Iterator[Item]:
             if (missing := {digest for digest in digests if digest not in copies}) <= lost:
                 break
             lost = missing
+        saved.lists |= _history(store, saved)
         relay(store, site)
         if missing:
             log.warning("some entries of %s are missing from the store; its next sweep mends that", site)
@@ -113,6 +114,14 @@ def _copy_pages(store: Store, site: str, copies: BatchFile) -> list[str]:
         parts.append(f"pages {len(parts)}")
         copies[parts[-1]] = msgspec.msgpack.encode(states)
     return parts
+
+
+def _history(store: Store, site: SavedSite) -> dict[str, list[bytes]]:
+    """As of the site's snapshot. It may be too long to be read in the same instant."""
+    meta = site.hashes["meta"]
+    last = int(dict(zip(meta[::2], meta[1::2], strict=True)).get(b"sequence", 0))
+    lists = {name: dict.fromkeys(history.items(store, site.name, name)) for name in history.LISTS}
+    return {name: [item for item in items if history.sequence(item) <= last] for name, items in lists.items()}
 
 
 def _digests(site: SavedSite) -> list[str]:

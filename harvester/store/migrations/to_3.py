@@ -12,7 +12,7 @@ from harvester.core.remedies import gravest_first
 from harvester.formats.batch import Batch
 from harvester.store import keys
 from harvester.store.connect import Store
-from harvester.store.migrations import old_batches, old_runs, old_stream
+from harvester.store.migrations import old_batches, old_history, old_runs, old_stream
 from harvester.store.sites import listing
 
 _HARMLESS_HEADERS = ("from", "accept-language")
@@ -22,6 +22,7 @@ def steps(store: Store, old_format: int) -> Iterator[None]:
     """Yields after each small piece of work."""
     yield from _hand_out_default_credentials(store)
     yield from old_stream.steps(store)
+    yield from old_history.steps(store)
     yield from old_runs.drop_jobs(store)
     yield from old_runs.note_endings(store)
     for site in listing.names(store):

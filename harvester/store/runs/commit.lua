@@ -19,7 +19,7 @@ local function keep(batch)
   end
   call('SADD', URLS, unpack(urls))
   put_in_left(batch)
-  announce({op = 'added', sitemap = batch.sitemap, count = #urls, packed = batch.packed})
+  announce({op = 'added', sitemap = batch.sitemap, count = #urls, packed = batch.packed, urls = urls})
   answer.added = #urls
   return true
 end

@@ -94,6 +94,7 @@ end
 -- For `harvester remove`. UNLINK frees the memory in the background. The outbox goes once it has been relayed.
 function ops.drop_site()
   call('UNLINK', URLS, META, FILES, BATCHES, REUSED, LEFT, UNJUDGED, EXPIRED, ROBOTS, VISITS, RUNS, VISITED)
+  call('UNLINK', HISTORY, REBUILDS)
   call('UNLINK', DATES, PAGES, CHECKS, QUEUED_PAGES)
   for_replicas()
 end

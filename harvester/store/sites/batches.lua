@@ -9,15 +9,24 @@
 -- and its length. The field `entries` of META is the sum of all their lengths.
 -- @include ../runs/run.lua
 -- @include ../events/publish.lua
+-- @include ../events/history.lua
 -- @site URLS BATCHES REUSED LEFT UNJUDGED
 local SINCE = 10 -- the place of `since` in a reference, which is an array of the fields of `BatchRef`
 
--- `events` is {op, sitemap, count, packed}.
+-- `events` is {op, sitemap, count, packed}, with either their items for the site's `history`, or the `urls` that are added.
 local function announce(events)
   -- A batch of events is numbered with the time in microseconds, so the numbers keep rising even if the site is
   -- removed and added again, or the server loses its last writes.
-  local sequence = whole(math.max(clock[1] * 1000000 + clock[2], (call('HGET', META, 'sequence') or 0) + 1))
-  call('HSET', META, 'sequence', sequence)
+  local previous = call('HGET', META, 'sequence')
+  local sequence = whole(math.max(clock[1] * 1000000 + clock[2], (previous or 0) + 1))
+  if previous or not events.urls then
+    call('HSET', META, 'sequence', sequence)
+  else
+    run.is_first_sweep = true
+    call('HSET', META, 'sequence', sequence, 'first_sweep', sequence)
+  end
+  if events.urls and not run.is_first_sweep then remember_added(sequence, events.urls) end
+  for _, item in ipairs(events.history or {}) do remember(sequence, ARGV[item]) end
   run[events.op] = run[events.op] + events.count
   -- A removal always goes through the outbox, since the relay asks whether another site still holds the URL.
   if CHANGES and events.op ~= 'removed' and call('EXISTS', OUTBOX) == 0 then

@@ -20,6 +20,7 @@ from harvester.store.sites import pages
 from harvester.store.sites.holdings import Holdings
 
 _SCRIPT = Script(__file__)
+_BATCHES_AT_ONCE = 10
 _EXPIRED_AT_ONCE = 100  # batches
 
 
@@ -90,13 +91,18 @@ def has(store: Store, site: str, urls: list[str], *, replicated: bool = False) -
 
 
 def entry(store: Store, site: str, url: str) -> Row | None:
-    """That with the URL's latest lastmod. This goes through all of the site's batches, but parses few."""
+    """That with the URL's latest lastmod. This may go through all of the site's batches, but parses few."""
     held, rows = of(store, site), list[Row]()
-    for ref in held.refs:
-        with suppress(BatchGoneError):
-            if Batch.may_hold(packed := _packed(store, site, ref), url):
+    has_duplicates = sum(ref.entries for ref in held.refs) != held.urls
+    for start in range(0, len(held.refs), _BATCHES_AT_ONCE):
+        refs = held.refs[start : start + _BATCHES_AT_ONCE]
+        page = store.sites.call("HMGET", keys.site(site, "batches"), *(ref.digest for ref in refs))
+        for ref, packed in zip(refs, page, strict=True):
+            if packed and Batch.may_hold(packed, url):  # a run may have dropped the batch meanwhile
                 batch = Batch.unpack(packed)
                 rows += batch.select(map(url.__eq__, batch.urls)).rows(sitemap=ref.sitemap)
+        if rows and not has_duplicates:
+            break
     latest = max(rows, key=lambda row: row.get("lastmod", ""), default=None)
     return latest and next(pages.as_told(store, site, Batch.of_rows([latest])).rows())
 

@@ -12,6 +12,7 @@ from harvester.crawl.trust import FileDates, PageState
 from harvester.formats.batch import MOST, Batch
 from harvester.snapshots.stored import BatchRef
 from harvester.store import codec
+from harvester.store.events import history
 from harvester.store.runs.lease import Lease, Named
 from harvester.store.sites import contents, pages
 from harvester.store.sites.pages import PageUpdate
@@ -149,4 +150,5 @@ def _described(ref: BatchRef) -> Named:
 
 
 def _events(op: Op, sitemap: str, batch: Batch) -> Named:
-    return {"op": op, "sitemap": masked(sitemap), "count": len(batch), "packed": batch.pack()}
+    items = history.unnumbered_items(op, batch)
+    return {"op": op, "sitemap": masked(sitemap), "count": len(batch), "packed": batch.pack(), "history": items}
