@@ -3,13 +3,14 @@
 import csv
 import re
 from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
 
 from harvester.export import liveness
 from harvester.formats import table, urls
 from harvester.formats.fields import FIELDS
 
-_SPELLINGS = {name: (name,) for name in (*FIELDS, "sitemap", "problem")} | {
+_SPELLINGS = {name: (name,) for name in (*FIELDS, "sitemap")} | {
     "lastmod": (
         *("lastmod", "lastmodified", "lastmodifieddate", "datemodified", "modified", "lastupdated", "updated"),
         *("modifiedat", "updatedat", "modifieddate", "postmodified", "zuletztgeändert", "letzteänderung"),
@@ -30,7 +31,7 @@ class Header:
         self._sample = [self.split(row[:_LONGEST]) for row in sample]
         headings = list(map(table.heading, self.cells))
         self.placed = {"url": self._url_column(headings)}
-        """The column of each of an entry's fields, and of `sitemap`, `problem` and `status`."""
+        """The column of each of an entry's fields, and of `sitemap` and `status`."""
         for name, spellings in _SPELLINGS.items():
             if found := [headings.index(spelling) for spelling in spellings if spelling in headings]:
                 self.placed.setdefault(name, found[0])
@@ -44,7 +45,7 @@ class Header:
         self.known = names_the_pages + len({*self.placed.values(), *self.kinds} - {self.placed["url"]})
         """How many of its headings mean something here."""
 
-    @property
+    @cached_property
     def unused(self) -> dict[int, str]:
         """The names of the other columns. With no heading, the first is taken for row numbers."""
         used = {*self.placed.values(), *self.kinds}

@@ -20,7 +20,7 @@ _HEADINGS = re.compile(
       | (?P<op> op )""",
     re.VERBOSE,
 )
-_STATUS = re.compile(r"(?:HTTP[/\d.]* )?(0|[1-5]\d\d)(?:[.,]0)?(?: .*)?", re.I)
+_STATUS = re.compile(r"(?<![\w.])[1-5][0-9][0-9](?![\w.])")
 _NOT_LIVE = re.compile(
     r"draft|private|pending|future|scheduled|trash(ed)?|deleted|archived|unpublished"
     r"|not found|gone|moved( permanently| temporarily)?|redirect(ed)?|blocked by robots\.txt",
@@ -41,8 +41,12 @@ def kind_of(heading: str) -> str | None:
 
 def status_of(cell: str) -> int | None:
     """The HTTP status in a cell. Crawlers write 0 for a page that gave no answer."""
-    found = _STATUS.fullmatch(cell)
-    return int(found[1]) if found else None
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:  # as in `404 Not Found`
+        found = _STATUS.search(cell)
+        return int(found[0]) if found else None
+    return int(number) if number == 0 or (100 <= number < 600 and number.is_integer()) else None
 
 
 def objection(url: str, kinds: Mapping[int, str], cells: list[str]) -> str | None:

@@ -54,13 +54,17 @@ class Selection:
     left_out: Counter[str] = field(default_factory=Counter)
     """By reason."""
 
+    @property
+    def has_filters(self) -> bool:
+        return bool(self.include or self.exclude)
+
     def takes(self, url: str) -> bool:
         is_taken = is_chosen(url, self.include, self.exclude)
         self.left_out["by the filters"] += not is_taken
         return is_taken
 
     def mask(self, batch: Batch) -> list[bool]:
-        return list(map(self.takes, batch.urls)) if self.include or self.exclude else [True] * len(batch)
+        return list(map(self.takes, batch.urls)) if self.has_filters else [True] * len(batch)
 
 
 def entries(
@@ -80,8 +84,10 @@ def entries(
         raw = source.read(line)
         if raw and (sitemap := _failed_sitemap(raw)):
             raise _BadRowError(f"the pages of {quoted(sitemap)}, which could not be read when the table was made")
+        if not (raw and selection.has_filters and isinstance(raw.get("url"), str)):
+            return raw
         # A page that the filters drop must not be warned of for its values.
-        url = raw and isinstance(raw.get("url"), str) and urls.normalize(raw["url"], base)
+        url = urls.normalize(raw["url"], base)
         return raw if not url or selection.takes(url) else None
 
     for some in source.chunks(_CHARACTERS_AT_ONCE):
@@ -113,8 +119,8 @@ def dated_urls(file: IO[bytes], name: str, warn: Warn, failed: set[str]) -> Iter
         return raw
 
     for some in source.chunks(table.LONGEST_LINE):
-        source.refuse_unplaced_dates(some)
         raw = source.columns(some)
+        source.refuse_unplaced_dates(some, raw)
         if not (batch := _at_once(raw, _DATED)):
             checked = list(_checked(some, read, _DATED, None, warn))
             batch = Batch({key: [row.get(key) for _, row, _ in checked] for key in _DATED})
@@ -164,15 +170,8 @@ class _Source:
 
     def read(self, line: str, *, refuse_ambiguous: bool = False) -> Row | None:
         """One line's values, by their names. None for an empty row, or for the header again."""
-        if not (header := self.header):
-            return _listed(line)
-        cells = header.split(line)
-        if cells == header.cells or not any(cells):
-            return None
-        if any(cells[len(header.cells) :]):
-            raise _BadRowError(f"more cells than the header has; quote a value that holds {header.delimiter!r}")
-        row = {name: _value(cells[at]) for name, at in header.placed.items() if at < len(cells) and cells[at]}
-        if isinstance(cell := row.get("lastmod"), str):
+        row = self._as_written(line)
+        if row and isinstance(cell := row.get("lastmod"), str):
             date = self._dates.rewritten(cell)
             if date is None and refuse_ambiguous:
                 why = "no other date settles the order of day and month; write the dates as YYYY-MM-DD"
@@ -188,23 +187,41 @@ class _Source:
         left_out.update(filter(None, reasons))
         return [row for row, reason in zip(some, reasons, strict=True) if not reason]
 
-    def refuse_unplaced_dates(self, some: Lines) -> None:
-        """Raise if there is no column of lastmods, and another column holds dates."""
-        if self.header and "lastmod" not in self.header.placed:
-            names = self.header.unused
-            rows = [self.header.split(line) for _, line in some] if names else []
-            advice = "name it lastmod if it holds the pages' own dates, or else delete it"
-        elif not self.header:
-            rows = [line.split("\t") for _, line in some if "\t" in line and not line.lstrip().startswith("{")]
-            names = {at: f"column {at + 1}" for at in range(1, max(map(len, rows), default=0))}
-            advice = "give the columns a header, such as url and lastmod"
-        else:
+    def refuse_unplaced_dates(self, some: Lines, read: Columns) -> None:
+        """Raise if the lines have no lastmods, and another column holds dates. `read` is what `columns` gave."""
+        if "lastmod" in (self.header.placed if self.header else read):
             return
-        for at, name in names.items():
-            cells = list(islice((row[at].strip() for row in rows if at < len(row) and row[at].strip()), _CELLS_TRIED))
+        rows = [self._unplaced(line) for _, line in some]
+        for name in dict.fromkeys(chain.from_iterable(rows)):
+            cells = list(islice(filter(None, (row.get(name) for row in rows)), _CELLS_TRIED))
             dated = sum(is_like_a_date(cell, serials=bool(_OF_DATES.search(name))) for cell in cells)
             if dated > len(cells) / 2:
+                advice = "if they are the pages' own, give them the heading lastmod; or else delete them"
                 raise InputError(f"{self._name}: cannot tell what the dates under {quoted(name)} are; {advice}")
+
+    def _unplaced(self, line: str) -> dict[str, str]:
+        """The line's texts that are not read, by their columns' names."""
+        if self.header:
+            cells = self.header.split(line) if self.header.unused else []
+            return {name: cells[at] for at, name in self.header.unused.items() if at < len(cells)}
+        if not line.lstrip().startswith("{"):
+            return (
+                {f"column {at}": cell.strip() for at, cell in enumerate(line.split("\t")[1:], 2)}
+                if "\t" in line
+                else {}
+            )
+        row = _object_in(line)
+        return {} if "lastmod" in row else {key: value for key, value in row.items() if isinstance(value, str)}
+
+    def _as_written(self, line: str) -> Row | None:
+        if not (header := self.header):
+            return _listed(line)
+        cells = header.split(line)
+        if cells == header.cells or not any(cells):
+            return None
+        if any(cells[len(header.cells) :]):
+            raise _BadRowError(f"more cells than the header has; quote a value that holds {header.delimiter!r}")
+        return {name: _value(cells[at]) for name, at in header.placed.items() if at < len(cells) and cells[at]}
 
     def _objection(self, line: str) -> str | None:
         if not self.header:
@@ -216,16 +233,16 @@ class _Source:
 
     def _lastmod_cells(self) -> Iterator[str]:
         """Reads the file again from its start, and then goes back to where the reading was."""
-        assert self.header
-        column, position = self.header.placed["lastmod"], self._file.tell()
+        position = self._file.tell()
         for _, line in islice(table.rows(self._file, self._name), self._skipped, None):
-            yield from self.header.split(line)[column : column + 1]
+            with suppress(_BadRowError):
+                yield str((self._as_written(line) or {}).get("lastmod"))
         self._file.seek(position)
 
 
 def _failed_sitemap(raw: Row) -> str | None:
     """`check -o` gives each file that it could not read a row with no URL."""
-    return str(raw["sitemap"]) if not raw.get("url") and raw.get("sitemap") and raw.get("problem") else None
+    return str(raw["sitemap"]) if not raw.get("url") and raw.get("sitemap") else None
 
 
 def _checked(
@@ -277,12 +294,16 @@ def _listed(line: str) -> Row | None:
     return {"url": unquoted(url)}
 
 
+def _object_in(line: str) -> Row:
+    """Empty for a line that `_listed` will complain of."""
+    with suppress(_BadRowError):
+        return _listed(line) or {}
+    return {}
+
+
 def _objection_in_json(line: str) -> str | None:
     """An object's keys are its columns."""
-    try:
-        row = _listed(line) or {}
-    except _BadRowError:
-        return None
+    row = _object_in(line)
     kinds = {at: kind for at, key in enumerate(row) if (kind := liveness.kind_of(table.heading(key)))}
     cells = ["" if value is None else str(value) for value in row.values()]
     return liveness.objection(str(row.get("url")), kinds, cells)

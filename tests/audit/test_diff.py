@@ -205,10 +205,11 @@ def test_bad_input_gets_one_line(args, cause, tmp_path):
         (f"Adresse;Stand\n{A};1.2.2026\n", "dates under 'Stand'"),
         (f"url,Datum\n{A},46152\n", "dates under 'Datum'"),
         ("url,When\n" + f"{A},\n" * 5000 + f"{A},1 May 2026\n", "dates under 'When'"),
-        (f"{A}\t2026-01-01\n", "give the columns a header"),
+        (f"{A}\t2026-01-01\n", "under 'column 2'"),
+        (json.dumps({"url": A, "date": JAN}), "under 'date'"),
         (f"url,lastmod\n{A},01/02/2026\n", "'01/02/2026' is ambiguous"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_dates_that_cannot_be_placed_are_refused(body, cause):
     with pytest.raises(InputError, match=cause):

@@ -132,6 +132,7 @@ def test_a_column_of_dates_is_read_as_a_column(cells, first):
     [
         ("Status Code", "200", "404", "with status 404"),
         ("HTTP status", "200 OK", "301 Moved", "with status 301"),
+        ("Response code", "200.0", "4.04E+02", "with status 404"),
         ("Statuscode", "", "0", "with status 0"),
         ("status", "publish", "Draft", "with status draft"),
         ("Indexability", "Indexable", "Non-Indexable", "not indexable"),
@@ -173,3 +174,8 @@ def test_a_table_that_lacks_a_sitemaps_pages_is_warned_of():
 def test_a_mistyped_first_url_is_no_title(typed):
     entries, ((line, _),) = read(f"{typed}\n{A}")
     assert (entries, line) == ([{"url": A}], 1)
+
+
+def test_the_lastmods_of_json_lines_are_a_column_too():
+    entries, _ = read(f'{{"url": "{A}", "lastmod": "5/10/2026"}}\n{{"url": "{B}", "lastmod": "11/23/2026"}}')
+    assert entries[0]["lastmod"] == "2026-05-10T00:00:00Z"
