@@ -12,7 +12,7 @@ TOP_LEVEL = "/"
 _LOCALE = re.compile(r"([a-z]{2})(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?", re.I)
 
 
-class Place(NamedTuple):
+class PagePlace(NamedTuple):
     section: str
     """A subdomain's name, a folder such as `/blog/`, or `TOP_LEVEL`."""
     is_front: bool
@@ -20,7 +20,7 @@ class Place(NamedTuple):
     language: str | None
 
 
-def place(url: str, home: str) -> Place:
+def place(url: str, home: str) -> PagePlace:
     """`home` is the site's main host, without `www.` or a language."""
     _, _, host, *folders, name = url.partition("#")[0].partition("?")[0].split("/", 6)
     subdomain, language = _of_host(host, home)
@@ -28,8 +28,8 @@ def place(url: str, home: str) -> Place:
         depth, in_path = _locale(*folders[:2])
         folders, language = folders[depth:], in_path or language
     if subdomain or not folders:
-        return Place(subdomain or TOP_LEVEL, False, language)
-    return Place(f"/{folders[0]}/", len(folders) == 1 and not name, language)
+        return PagePlace(subdomain or TOP_LEVEL, False, language)
+    return PagePlace(f"/{folders[0]}/", len(folders) == 1 and not name, language)
 
 
 @lru_cache(maxsize=1024)

@@ -18,7 +18,14 @@ FAILURES_THAT_HOLD = 2
 _MOST_PROBLEMS = 1000
 _READ = (Outcome.READ, Outcome.UNCHANGED, Outcome.CUT)
 # Repairs to robots.txt, which are no reason to take a site without a sitemap for a failed one.
-_CORRECTED = (Code.LOCAL_ADDRESS, Code.MAPPED_HOST, Code.ESCAPED_TWICE, Code.BAD_HEADER, Code.WRONG_LENGTH)
+_CORRECTED = (
+    Code.LOCAL_ADDRESS,
+    Code.MAPPED_HOST,
+    Code.BAD_SITEMAP_LINE,
+    Code.ESCAPED_TWICE,
+    Code.BAD_HEADER,
+    Code.WRONG_LENGTH,
+)
 _LACKING = (Outcome.CUT, Outcome.FAILED, Outcome.BEYOND_LIMIT)
 
 

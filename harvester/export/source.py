@@ -46,7 +46,7 @@ class _BadRowError(Exception):
 
 
 @dataclass
-class Selection:
+class RowFilter:
     """Which of its input's pages an export takes."""
 
     include: tuple[str, ...] = ()
@@ -73,10 +73,10 @@ def entries(
     base: str | None,
     warn: Warn,
     tell: Callable[[str], None] = lambda _: None,
-    selection: Selection | None = None,
+    row_filter: RowFilter | None = None,
 ) -> Iterator[Checked]:
     """The clean entries of the live pages. Paths are resolved against `base`. `tell` takes a remark."""
-    source, selection = _Source(file, name), selection or Selection()
+    source, row_filter = _Source(file, name), row_filter or RowFilter()
     if source.header and (unused := list(source.header.unused.values())):
         tell(f"ignored the columns {', '.join(map(quoted, unused[:20]))}")
 
@@ -84,17 +84,17 @@ def entries(
         raw = source.read(line)
         if raw and (sitemap := _failed_sitemap(raw)):
             raise _BadRowError(f"the pages of {quoted(sitemap)}, which could not be read when the table was made")
-        if not (raw and selection.has_filters and isinstance(raw.get("url"), str)):
+        if not (raw and row_filter.has_filters and isinstance(raw.get("url"), str)):
             return raw
         # A page that the filters drop must not be warned of for its values.
         url = urls.normalize(raw["url"], base)
-        return raw if not url or selection.takes(url) else None
+        return raw if not url or row_filter.takes(url) else None
 
     for some in source.chunks(_CHARACTERS_AT_ONCE):
-        if not (some := source.live(some, selection.left_out)):
+        if not (some := source.live(some, row_filter.left_out)):
             continue
         if batch := _at_once(source.columns(some), KEYS):
-            mask = selection.mask(batch)
+            mask = row_filter.mask(batch)
             yield [number for number, _ in compress(some, mask)], batch.select(mask)
         else:
             yield from ((number, row) for number, row, _ in _checked(some, read, KEYS, base, warn))

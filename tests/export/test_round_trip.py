@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvester.cli.commands.check import check
-from harvester.core.settings import Options
+from harvester.core.settings import Options, Signing
 from harvester.export.options import ShardBy, ShardFormat
 from harvester.formats import fields, urls
 from tests.export.folder import Folder
@@ -97,7 +97,7 @@ def test_entries_come_back_equal(fleet, web, tmp_path_factory, monkeypatch, caps
         stored = {entry["url"]: entry for entry in fleet.entries(site) if entry.pop("sitemap")}
         assert stored == {one["url"]: one if format is ShardFormat.XML else {"url": one["url"]} for one in entries}
 
-        status = check(Options(retries=0), site.root, json=True)
+        status = check(Options(retries=0), Signing(), site.root, json=True)
         audit = json.loads(capsys.readouterr().out)
         assert (status, audit["errors"], audit["urls"]) == (0, 0, len(entries)), audit["problems"]
 

@@ -18,10 +18,10 @@ ENTRIES = [
 CLEAN = f'url,lastmod,priority\n{A},2026-03-14,0.5\n"{B}",2026-04-20,\n'
 
 
-def read(saved, selection=None):
+def read(saved, row_filter=None):
     said = []
     file = io.BytesIO(saved.encode() if isinstance(saved, str) else saved)
-    rows = source.entries(file, "input", None, lambda *warning: said.append(warning), said.append, selection)
+    rows = source.entries(file, "input", None, lambda *warning: said.append(warning), said.append, row_filter)
     return [row for checked in rows for _, row in source.one_by_one(checked)], said
 
 
@@ -147,9 +147,9 @@ def test_a_column_of_dates_is_read_as_a_column(cells, first):
     ],
 )
 def test_rows_that_say_they_are_not_live_are_counted_and_left_out(heading, live, dead, reason):
-    selection = source.Selection()
-    assert read(f"Address;{heading}\n{A};{live}\n{B};{dead}\n", selection) == ([{"url": A}], [])
-    assert +selection.left_out == {reason: 1}
+    row_filter = source.RowFilter()
+    assert read(f"Address;{heading}\n{A};{live}\n{B};{dead}\n", row_filter) == ([{"url": A}], [])
+    assert +row_filter.left_out == {reason: 1}
 
 
 def test_json_lines_can_say_so_too():
@@ -158,9 +158,9 @@ def test_json_lines_can_say_so_too():
 
 @pytest.mark.parametrize("date", ["2026-04-20", "never"])
 def test_filters_leave_out_pages_with_whatever_is_wrong_in_them(date):
-    selection = source.Selection(("/page/",), ("/b",))
-    assert read(CLEAN.replace("2026-04-20", date) + "https://example.com/,,", selection) == (ENTRIES[:1], [])
-    assert selection.left_out == {"by the filters": 2}
+    row_filter = source.RowFilter(("/page/",), ("/b",))
+    assert read(CLEAN.replace("2026-04-20", date) + "https://example.com/,,", row_filter) == (ENTRIES[:1], [])
+    assert row_filter.left_out == {"by the filters": 2}
 
 
 def test_a_table_that_lacks_a_sitemaps_pages_is_warned_of():

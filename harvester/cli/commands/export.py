@@ -21,11 +21,11 @@ from harvester.export.database import open_database
 from harvester.export.options import ExportOptions
 from harvester.export.prepare import host_names, prepared
 from harvester.export.publish import publish
-from harvester.export.source import Checked, Selection, Warn, entries
+from harvester.export.source import Checked, RowFilter, Warn, entries
 from harvester.formats import urls
 from harvester.store.sites import contents
 
-_ReadSource = Callable[[Warn, Selection], Iterator[Checked]]
+_ReadSource = Callable[[Warn, RowFilter], Iterator[Checked]]
 
 _LIKE_A_FILE = re.compile(r"[./~].*|(?!https?://).*(/.+|\.(txt|jsonl?|ndjson|[ct]sv|parquet|gz))", re.I | re.S)
 _MOST_WARNINGS = 20
@@ -50,22 +50,22 @@ def export(
       cat urls.txt | harvester export -o public --name releases --format text --dated
     """
     name = "standard input" if source == "-" else source
-    warn, selection = _Warnings(name), Selection(options.include, options.exclude)
+    warn, row_filter = _Warnings(name), RowFilter(options.include, options.exclude)
     if exists(output) and not isdir(output):
         raise InputError(f"-o names a folder, and {output} is not one")
     with ExitStack() as stack:
         with _reader(source, name, options, location) as read:
             names = (
-                host_names(read(lambda *_: None, Selection(options.include, options.exclude)))
+                host_names(read(lambda *_: None, RowFilter(options.include, options.exclude)))
                 if options.bases
                 else set()
             )
             if len(replaced := names.difference(map(urls.host, options.bases))) > 1:
                 say(f"harvester: --base-url takes {', '.join(sorted(replaced))} for names of one site")
-            db = stack.enter_context(open_database(prepared(read(warn, selection), options, names, warn)))
+            db = stack.enter_context(open_database(prepared(read(warn, row_filter), options, names, warn)))
         if warn.count > _MOST_WARNINGS:
             say(f"harvester: {name}: {_counted(warn.count - _MOST_WARNINGS, 'more problem')}")
-        if left_out := +selection.left_out:
+        if left_out := +row_filter.left_out:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.most_common())
             say(f"harvester: {name}: left out {_counted(left_out.total(), 'row')}: {reasons}")
         if not db.listed:
@@ -100,15 +100,15 @@ def _reader(source: str, name: str, options: ExportOptions, location: Location) 
         with opened(Path(source)) as file:
             tell = cache(lambda remark: say(f"harvester: {name}: {remark}"))  # once, though the file may be read twice
             base = next(iter(options.bases), None)
-            yield lambda warn, selection: entries(file, name, base, warn, tell, selection)
+            yield lambda warn, row_filter: entries(file, name, base, warn, tell, row_filter)
         return
     root = parse_root(source)
     with open_store(location) as store:
         site = stored_site(store, root)
 
-        def stored(_: Warn, selection: Selection) -> Iterator[Checked]:
+        def stored(_: Warn, row_filter: RowFilter) -> Iterator[Checked]:
             for _sitemap, batch in contents.entries(store, site):
-                chosen = batch.known().select(selection.mask(batch))
+                chosen = batch.known().select(row_filter.mask(batch))
                 yield [0] * len(chosen), chosen
 
         yield stored
