@@ -22,6 +22,7 @@ ROOT = "http://round-trip.test"
 LETTERS = st.sampled_from("<>&\"'\t\r\n ]é") | st.characters(exclude_categories=["Cs", "Cc", "Cn"])
 TEXT = st.text(LETTERS, min_size=1, max_size=12).map(str.strip).filter(bool)
 URL = st.text("abXY09/?&='é中 +;~", max_size=20).map(lambda path: urls.normalize(f"{ROOT}/{path}"))
+MEDIA = URL.map(lambda url: url.replace(ROOT, f"{ROOT}/media"))  # a video may not be its own page
 DATE = st.datetimes(datetime(1995, 1, 1), datetime(2025, 1, 1)).map("{:%Y-%m-%dT%H:%M:%SZ}".format)
 YES_NO = st.sampled_from(["yes", "no"])
 NUMBER = st.integers(1, 5).map(str)
@@ -38,8 +39,8 @@ def some(items):
 
 IMAGE = record({"loc": URL}, {"caption": TEXT, "geo_location": TEXT, "title": TEXT, "license": URL, "own": TEXT})
 VIDEO = record(
-    {"thumbnail_loc": URL, "title": TEXT, "description": TEXT, "player_loc": URL},
-    dict.fromkeys(["content_loc", "content_segment_loc", "gallery_loc", "uploader_info"], URL)
+    {"thumbnail_loc": URL, "title": TEXT, "description": TEXT, "player_loc": MEDIA},
+    dict.fromkeys(["content_loc", "content_segment_loc", "gallery_loc", "uploader_info"], MEDIA)
     | dict.fromkeys(["expiration_date", "publication_date", "tvshow_premier_date"], DATE)
     | dict.fromkeys(["player_loc_allow_embed", "family_friendly", "requires_subscription", "live"], YES_NO)
     | dict.fromkeys(["duration", "rating", "view_count", "tvshow_season_number", "tvshow_episode_number"], NUMBER)
