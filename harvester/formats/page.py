@@ -9,6 +9,7 @@ from harvester.formats import urls
 from harvester.formats.elements import in_own_thread
 
 _MOST_LINKS = 20
+_ONE_WORD = re.compile(r"[\w-]+")
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 _SCRIPT = r"<script\b[^<>]*+>[^<]*?"
 _LOADS = r"""<(?:script|iframe|img)\b[^<>]*?\ssrc=["']?[^<>"'\s]{0,200}?"""
@@ -52,6 +53,8 @@ def links(html: str, address: str) -> Links:
         for link in root.iter("link", "a"):
             href, relations = link.get("href"), link.get("rel", "").lower().split()
             media_type = link.get("type", "").partition(";")[0].strip().lower()
+            if href and _ONE_WORD.fullmatch(href):  # in a sitemap that would be a placeholder, such as None
+                href = f"./{href}"
             if href and link.tag == "link" and "sitemap" in relations:
                 found.sitemaps.append(href)
             elif href and media_type in _FEED_TYPES and (not relations or {"alternate", "feed"} & set(relations)):

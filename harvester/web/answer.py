@@ -24,7 +24,7 @@ _MOST_INTERIM = 100
 _MOST_HEADERS = 100
 _LONGEST_LINE = 65536
 _FOLD = re.compile(r"\r?\n[ \t]+")
-_FIELD = re.compile(r"^([!-9;-~]+)[ \t]*:(.*)", re.MULTILINE)
+_FIELD = re.compile(r"^([\w!#$%&'*+.^`|~-]+)[ \t]*:(.*)", re.MULTILINE | re.ASCII)
 _LENGTH = re.compile(r"\+?([0-9]{1,18})(?:[ \t,]|$)")  # a malformed line may have been folded onto it
 
 

@@ -44,4 +44,4 @@ def test_feed_links():
         REL="home alternate" HREF=b><a type="application/rss+xml" href=c>Feed</a><a href=/feed.xml>Not declared</a>
         <link rel=alternate hreflang=de href=no><link rel=alternate type="text/xml+oembed" href=no>
         <link rel=service.post type="application/atom+xml" href=no><!-- <link type="application/rss+xml" href=no> -->"""
-    assert links(html, f"{SITE}/").feeds == ["a", "b", "c"]
+    assert links(html, f"{SITE}/").feeds == ["./a", "./b", "./c"]

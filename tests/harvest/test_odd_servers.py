@@ -123,6 +123,7 @@ def home(*links):
     [
         ({}, ["/a"], ["feed-only"]),
         ({"/": redirect("/en/"), "/en/": home(FEED_LINK.replace("/feed", "../feed"))}, ["/a"], ["feed-only"]),
+        ({"/": home(FEED_LINK.replace("/feed", "feed"))}, ["/a"], ["feed-only"]),
         ({"/sitemap.xml": 403, "/sitemap.txt": ""}, ["/a"], ["feed-only"]),
         ({"/robots.txt": "Sitemap: ROOT/gone.xml"}, ["/a"], ["feed-only", "not-found"]),
         ({"/": home(FEED_LINK, "<link rel=sitemap href=dead.xml>")}, ["/a"], ["feed-only"]),
@@ -132,7 +133,7 @@ def home(*links):
         ({"/robots.txt": "Sitemap: ROOT/s.xml", "/s.xml": 403}, [], ["refused"]),
         ({"/robots.txt": "User-agent: *\nDisallow: /feed"}, [], ["disallowed"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_feeds_are_read_only_where_there_is_no_sitemap(web, read, files, pages, problems):
     site = web.site({"/": home(FEED_LINK), "/feed": feed("/a")} | files)
