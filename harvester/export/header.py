@@ -122,7 +122,11 @@ def _is_title(lines: list[str], header: Header) -> bool:
 
 
 def _is_row(line: str) -> bool:
-    return line.lstrip().startswith("{") or any(map(_LIKE_A_PAGE.match, table.cells(line[:_LONGEST])))
+    if line.lstrip().startswith("{"):
+        return True
+    cells = table.cells(line[:_LONGEST])
+    # A header that names the pages' column may well have another heading such as schema.org/Product.
+    return any(map(_LIKE_A_PAGE.match, cells)) and table.page_column(cells) is None
 
 
 def _is_page(cell: str) -> bool:

@@ -179,3 +179,7 @@ def test_a_mistyped_first_url_is_no_title(typed):
 def test_the_lastmods_of_json_lines_are_a_column_too():
     entries, _ = read(f'{{"url": "{A}", "lastmod": "5/10/2026"}}\n{{"url": "{B}", "lastmod": "11/23/2026"}}')
     assert entries[0]["lastmod"] == "2026-05-10T00:00:00Z"
+
+
+def test_a_heading_may_look_like_an_address():
+    assert read(f"url,schema.org/Product\n{A},2\n") == ([{"url": A}], ["ignored the columns 'schema.org/Product'"])
