@@ -54,6 +54,7 @@ def addresses(sites: list[str], page: str) -> dict[str, str]:
         "The sites that have a problem": "?problem=timeout&from=https://m.test",
         "Search: one name": f"?q={sites[len(sites) // 2].split('//')[1]}",
         "Search: no name": "?q=nowhere-",
+        "Search: one letter": "?q=e",
         "Search: three letters": "?q=abc",
         "Search: every name": "?q=.test",
         "Search: a third, all at the end": "?q=www.",

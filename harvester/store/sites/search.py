@@ -70,7 +70,10 @@ class Search:
         found = self._matching(first)
         if len(first) < _FEW:
             return found
-        return None if len(found) == _FEW or len(self._hits) > _FEW else _shelved(shelf, self._hits)
+        likely_matches = len(found) / _FEW * shelf.count()
+        if len(found) == _FEW or likely_matches > 10 * _FEW:  # so common a text need not be sought in every name
+            return None
+        return None if len(self._hits) > _FEW else _shelved(shelf, self._hits)
 
     def _next(self, shelf: Shelf, starting: str, most: int, *, backward: bool = False) -> list[str]:
         """Common text is soon met along the shelf, unless its names lie together elsewhere, as those with www. do."""
