@@ -119,12 +119,13 @@ def speed() -> None:
 
 def memory() -> None:
     size = 30_000
-    with _web([size]) as (roots, _), store.fresh() as server:
+    with _web([10, size]) as ((tiny, *roots), _), store.fresh() as server:
+        _harvest(server, [tiny], 10)  # Redis takes some memory for each command and script when it is first used
         _harvest(server, roots, 0)
         _harvest(server, roots, 0)
-        before = server.used_memory() - server.info("memory")["used_memory_scripts"]
+        before = server.used_memory()
         _harvest(server, roots, size)
-        after = server.used_memory() - server.info("memory")["used_memory_scripts"]
+        after = server.used_memory()
     print(f"{(after - before) / size:.0f} more bytes of Redis for each of {size:,} verified pages", flush=True)
 
 

@@ -24,7 +24,7 @@ END = MONTH_END + 14 * DAY
 """The month's edits may be found until then."""
 
 SCHEDULE = Schedule()
-# Bing found that 16% of hosts give no lastmod, and that 18% of the others give wrong ones, mostly the time of the build.
+# Bing found that 16% of hosts give no lastmod, and that 18% of the others give wrong ones, mostly the build's time.
 SHARES = {"right": 69, "stamped": 12, "absent": 16, "incomplete": 3}
 
 

@@ -3,6 +3,7 @@
 A page is named by a key of eight bytes, not by its URL, so that its state costs less than 100 bytes of Redis.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -25,6 +26,8 @@ from harvester.store.connect import Store
 _HEAD = struct.Struct(">BBB6s8s")
 _TOLD_BYTES = 5
 _HAS_FINGERPRINT, _HAS_ETAG, _EXPECTS_EDIT, _IS_FIRST, _TOLD_A_DATE, _TOLD_NO_DATE = 1, 2, 4, 8, 16, 32
+_ETAG_IS_HEX = 64
+_HEX_ETAG = re.compile('"((?:[0-9a-f]{2})+)"')  # the commonest long kind, which is stored in half the bytes
 _ROUTINE = 2**50  # a score that sorts after every time
 
 PageUpdate = dict[str, Any]
@@ -121,7 +124,9 @@ def file_dates(store: Store, site: str, sitemaps: Sequence[str]) -> dict[str, Fi
 def _encoded(page: PageState) -> bytes:
     if page == PageState():
         return b""
+    hex_etag = _HEX_ETAG.fullmatch(page.etag)
     marks = {
+        _ETAG_IS_HEX: hex_etag,
         _HAS_FINGERPRINT: page.fingerprint,
         _HAS_ETAG: page.etag,
         _EXPECTS_EDIT: page.expects_edit,
@@ -132,7 +137,8 @@ def _encoded(page: PageState) -> bytes:
     flags = sum(flag for flag, is_set in marks.items() if is_set)
     head = _HEAD.pack(flags, _version(), page.level, round(page.checked_at * 1000).to_bytes(6), page.fingerprint)
     told = int(datetime.fromisoformat(page.told).timestamp()).to_bytes(_TOLD_BYTES, signed=True) if page.told else b""
-    return head + told + (page.etag or page.modified).encode()
+    validator = bytes.fromhex(hex_etag[1]) if hex_etag else (page.etag or page.modified).encode()
+    return head + told + validator
 
 
 def _decoded(state: bytes) -> PageState:
@@ -142,7 +148,8 @@ def _decoded(state: bytes) -> PageState:
         rest, told = rest[_TOLD_BYTES:], utc(int.from_bytes(rest[:_TOLD_BYTES], signed=True))
     if version != _version():  # its fingerprint cannot be compared with a new one, so it begins again
         return PageState(told=told)
-    etag, modified = (rest.decode(), "") if flags & _HAS_ETAG else ("", rest.decode())
+    validator = f'"{rest.hex()}"' if flags & _ETAG_IS_HEX else rest.decode()
+    etag, modified = (validator, "") if flags & _HAS_ETAG else ("", validator)
     fingerprint = fingerprint if flags & _HAS_FINGERPRINT else b""
     expects_edit, is_first = bool(flags & _EXPECTS_EDIT), bool(flags & _IS_FIRST)
     return PageState(
