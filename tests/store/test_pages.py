@@ -10,6 +10,8 @@ STATES = st.builds(
     PageState,
     checked_at=st.integers(1, 2**42).map(lambda milliseconds: milliseconds / 1000),
     fingerprint=st.just(b"") | st.binary(min_size=8, max_size=8),
+    etag=st.just(""),
+    modified=st.just(""),
     level=st.integers(0, 12),
     expects_edit=st.booleans(),
     is_first=st.booleans(),
