@@ -144,7 +144,7 @@ def test_refusals_name_their_cause(api, web):
 def test_every_route_but_the_description_needs_the_token(api):
     paths = api("GET", "openapi.json", headers={})["paths"]
     routes = [(method.upper(), path.removeprefix("/api/v1/")) for path in paths for method in paths[path]]
-    assert len(routes) == 11
+    assert len(routes) == 12
     replayed_by_a_browser = basic(f"me:{TOKEN}")
     for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": "Bearer \xe9"}, replayed_by_a_browser):
         for method, path in routes:
@@ -213,4 +213,4 @@ def test_schemathesis_finds_no_500_and_no_answer_that_departs_from_the_descripti
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}openapi.json", "--checks", checks]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--seed", "1", "--max-examples", "20"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment(), timeout=600)
-    assert done.returncode == 0 and "Tested: 11" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Tested: 12" in done.stdout, done.stdout + done.stderr

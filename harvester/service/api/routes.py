@@ -167,7 +167,7 @@ def sweep_site(store: Connected, site: Stored) -> Row:
 
 
 @_site.post("/resend", status_code=HTTPStatus.ACCEPTED, response_model=shapes.SiteAnswer, responses=_refusals(400, 403))
-def resend_site(store: Connected, site: Stored, body: shapes.Resend) -> Row:
+def resend_site(store: Connected, site: Stored, body: shapes.Recipient) -> Row:
     """As `harvester resend`: the group gets the site's stored URLs again, after its unread events."""
     Group(store, body.group).ask_to_resend([site])
     return _described(store, site)

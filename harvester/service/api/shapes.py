@@ -51,7 +51,7 @@ class SiteChanges(_WithOptions):  # type: ignore[misc]
     paused: bool | None = None
 
 
-class Resend(BaseModel):
+class Recipient(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     group: str = Field(
