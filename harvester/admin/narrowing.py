@@ -12,8 +12,7 @@ from harvester.store.sites import contents
 def would_remove(store: Store, plan: Plan) -> int:
     site, options = plan.site.name, plan.options
     home, records = contents.home(store, site), contents.records(store, site, to_show=True)
-    rules = scope.rules_digest(options, home)
-    if all(one.validators and one.validators.rules == rules for one in records.values() if one.batches):
+    if scope.were_read_alike(records.values(), options, home):
         return 0  # the last run chose alike, so a big site need not be gone through
     if not plan.site.discover:
         starts = [home.base + url.removeprefix(site) for url in plan.site.starts]

@@ -9,10 +9,9 @@ from harvester.core.masking import masked
 from harvester.core.model import Reason
 from harvester.crawl.records import Sources
 from harvester.crawl.survey import reachable
-from harvester.engine import mend
 from harvester.engine.begin import seized
 from harvester.engine.judge import Judge
-from harvester.engine.settle import empty_snapshots
+from harvester.engine.settle import ready_to_judge
 from harvester.formats import urls
 from harvester.store.connect import Store
 from harvester.store.runs.lease import Lease
@@ -91,10 +90,7 @@ def _drop_sitemaps(lease: Lease, before: Sources, after: Sources, planned: Seque
 def _withdraw(lease: Lease, held: Holdings, files: Collection[str] | None, *, announce: bool) -> int:
     """Remove the URLs that only these files list, or else all. Gives their number."""
     with Steps(lease) as steps:
-        if mend.is_damaged(held):
-            mend.mend(lease.run, held, steps)
-            held = lease.holdings()
-        held = empty_snapshots(lease, steps, held, held.records if files is None else files)
+        held = ready_to_judge(lease, steps, held, held.records if files is None else files)
         judge = Judge(lease, steps)
         unlisted = judge.site(held)
         steps.flush()

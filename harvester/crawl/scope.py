@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -10,7 +11,7 @@ import orjson
 
 from harvester.core.model import Child, Code
 from harvester.core.settings import Options, Scope
-from harvester.crawl.records import Home
+from harvester.crawl.records import Home, Record
 from harvester.formats import document, parameters, urls
 from harvester.formats.batch import Batch
 from harvester.formats.clean import Cleaner
@@ -64,6 +65,12 @@ def rules_digest(options: Options, home: Home) -> str:
     """
     where = [home.base, home.named] if options.scope is Scope.DIRECTORY else []
     return hashlib.sha256(orjson.dumps([document.VERSION, home.moved_to, where, options.rereading])).hexdigest()[:12]
+
+
+def were_read_alike(records: Iterable[Record], options: Options, home: Home) -> bool:
+    """Whether reading these files again, unchanged, would give the same entries."""
+    rules = rules_digest(options, home)
+    return all(record.validators and record.validators.rules == rules for record in records if record.batches)
 
 
 def bare_host(url: str) -> str:

@@ -40,8 +40,10 @@ class Survey:
     holds_removals: bool
     saw_all: bool
     """Whether the run asked for every sitemap that the site has."""
-    skipped: bool = False
-    """Whether --since kept it from asking for some."""
+    skipped: bool
+    """Whether it chose not to ask for some, as under --since. No number of such runs adds up to a removal."""
+    left_alone: list[str]
+    """In a run from start sitemaps: the site's other sources, which it has not read."""
 
     @property
     def is_unfinished(self) -> bool:
@@ -99,11 +101,10 @@ def survey(
 
     holders = [robots, *counted] if found.whole_site else [robots, *live.values()]
     has_failed = any(0 < r.failures <= FAILURES_THAT_HOLD or r.outcome is Outcome.BEYOND_LIMIT for r in holders)
-    # A run from start sitemaps is no pass over all the site's files if it has other sources.
-    sources_left_alone = not found.whole_site and any(
-        live[url].kind and live[url].run != run for url in starts + listed + stored.guessed if url in live
-    )
-    holds = has_failed or bool(unread) or sources_left_alone
+    others = () if found.whole_site else dict.fromkeys(starts + listed + stored.guessed)
+    left_alone = [url for url in others if url in live and live[url].kind and live[url].run != run]
+    left_alone = [url for url in left_alone if scope.is_fetched(url, 0, options)]
+    holds = has_failed or bool(unread)
     under_sources = _walk(starts + listed, [], records)[0]
     sources = Sources(
         listed,
@@ -115,7 +116,7 @@ def survey(
     asked = (r.run == run and r.outcome is not Outcome.DISALLOWED for r in live.values() if r.kind)
     saw_all = all(asked) and (found.whole_site or not listed)
     skipped = bool(options.since) and any(scope.recent(r.children, options) != r.children for r in counted)
-    return Survey(state, capped(problems, site), read, live, sources, holds or skipped, saw_all, skipped)
+    return Survey(state, capped(problems, site), read, live, sources, holds or skipped, saw_all, skipped, left_alone)
 
 
 def of_visit(site: str, visited: Collection[Record]) -> tuple[State, list[Problem], int]:

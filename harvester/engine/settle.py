@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from harvester.core.errors import BatchGoneError
 from harvester.core.model import State, Summary
-from harvester.crawl import removals, survey
+from harvester.crawl import removals, scope, survey
 from harvester.crawl.discover import Discovery
 from harvester.crawl.records import ROBOTS, Record, Task
 from harvester.engine import ending, mend, rounds
@@ -33,8 +33,14 @@ def settle(driver: RedisDriver) -> None:
         _end_pass(driver)
 
 
-def empty_snapshots(lease: Lease, steps: Steps, held: Holdings, files: Collection[str]) -> Holdings:
-    """Empty the files' snapshots, so that their batches are left. Should one come back, it is read in full."""
+def ready_to_judge(lease: Lease, steps: Steps, held: Holdings, files: Collection[str]) -> Holdings:
+    """Mend the site if it has lost batches, and empty the snapshots of the `files` that are to go.
+
+    Their batches are then left. Should such a file come back, it is read in full.
+    """
+    if mend.is_damaged(held):
+        mend.mend(lease.run, held, steps)
+        held = lease.holdings()
     with_entries = [url for url in files if held.records[url].batches]
     for url in with_entries:
         steps.rewrite(url, held.records[url], held.records[url].but(batches=[], validators=None))
@@ -81,14 +87,26 @@ def _end_pass(driver: RedisDriver) -> None:
         return driver.commit(Commit())
 
     found = survey.survey(pass_id, site.name, options, discovery, claim.sources, held.records, claim.run.unread)
+    if found.left_alone:
+        # An unlisted URL may have moved to the site's other sources, so a second pass reads them too. It must not
+        # do that under other filters, which would remove their URLs.
+        others = [record for record in found.live.values() if record.run != pass_id]
+        may_read_others = scope.were_read_alike(others, options, claim.home)
+        is_second_pass = claim.run.pass_number > 1
+        if (
+            may_read_others
+            and is_second_pass
+            and lease.add_tasks([found.live[url].task(url) for url in found.left_alone])
+        ):
+            return driver.commit(Commit())
+        if is_second_pass or not may_read_others:
+            found = replace(found, holds_removals=True, skipped=True)
+
     dead_files = held.records.keys() - found.live.keys() - {ROBOTS}
     with Steps(lease) as steps:
         is_damaged = mend.is_damaged(held)
         may_lose_events = is_damaged and mend.may_lose_events(held)
-        if is_damaged:
-            mend.mend(lease.run, held, steps)
-            held = lease.holdings()
-        held = empty_snapshots(lease, steps, held, dead_files)
+        held = ready_to_judge(lease, steps, held, dead_files)
 
         judge = Judge(lease, steps, claim)
         this_pass = removals.Pass(claim.run.pass_number, is_steady=not claim.run.has_moves)
@@ -105,7 +123,10 @@ def _end_pass(driver: RedisDriver) -> None:
             flags = ["was_mended"] if may_lose_events else []
             return driver.commit(Commit(flags=flags, tasks=[Task(ROBOTS, guess=True)], next_pass=this_pass.number + 1))
 
-        waiting = [*verdict.waiting, *judge.announce_earlier_dates(are_held=found.holds_removals)]
+        waiting = [
+            *verdict.waiting,
+            *judge.announce_earlier_dates(are_held=found.holds_removals or bool(found.left_alone)),
+        ]
         _remove(verdict.removed, claim, held, judge, steps)
         for ref in waiting:
             steps.put(ref.but(waited=ref.waited + 1, missed_from=0), None)

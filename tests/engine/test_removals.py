@@ -129,10 +129,21 @@ def test_sites_only_file_is_believed_at_once_if_it_had_few_entries(fleet, web, e
     assert [fleet.harvest(site).removed for _ in range(2)] == [at_once, entries - at_once]
 
 
-def test_run_from_a_start_sitemap_holds_removals_if_the_site_has_other_sources(fleet, web):
+def test_run_from_a_start_sitemap_reads_the_sites_other_sources_only_before_it_removes(fleet, web):
+    fleet.harvest(site := web.site().shards(one=urlset("/a", "/moved", "/deleted"), two=urlset("/b")))
+    site.requests.clear()
+    fleet.harvest(f"{site.root}/one.xml")
+    assert "/two.xml" not in site.asked
+    site.shards(one=urlset("/a"), two=urlset("/b", "/moved"))
+    assert (codes(fleet.harvest(f"{site.root}/one.xml")), removed(fleet, site)) == ([], ["/deleted"])
+
+
+def test_run_from_a_start_sitemap_with_other_filters_never_removes(fleet, web):
     fleet.harvest(site := web.site().shards(one=urlset("/a", "/moved", "/deleted"), two=urlset("/b")))
     site.shards(one=urlset("/a"), two=urlset("/b", "/moved"))
-    assert (codes(fleet.harvest(f"{site.root}/one.xml")), removed(fleet, site)) == (["removals-waiting"], [])
+    for _ in range(7):
+        assert codes(fleet.harvest(f"{site.root}/one.xml", include=["/a"])) == ["removals-waiting"]
+    assert removed(fleet, site) == []
     assert (codes(fleet.harvest(site)), removed(fleet, site)) == ([], ["/deleted"])
 
 
