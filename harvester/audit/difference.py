@@ -80,11 +80,14 @@ class _Kept:
         """For each of the other's pages that this side lacks, `op`; or `UNKNOWN`, if an unread file may list it."""
         if not self.failed:
             return repeat(op.value)
-        # A failed file that the other side knows nothing of may be an index, and so hide any file that was not seen.
-        may_hide_files = bool(self.failed - other.sitemaps - other.failed)
+        # Any page may have moved into a file that failed on this side only.
+        if self.failed - other.failed:
+            return repeat(UNKNOWN)
 
+        # The same files failed on both sides. A file that stays broken must not hide every removal for ever, so
+        # only its own pages are in doubt, and those of files that were not seen, since it may be their index.
         def is_unknown(sitemap: str | None) -> bool:
-            return not sitemap or sitemap in self.failed or (may_hide_files and sitemap not in self.sitemaps)
+            return not sitemap or sitemap in self.failed or sitemap not in self.sitemaps
 
         sitemaps = lacking.columns.get("sitemap") or [None] * len(lacking)
         return [UNKNOWN if is_unknown(sitemap) else op.value for sitemap in sitemaps]

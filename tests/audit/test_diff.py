@@ -227,12 +227,11 @@ def audited(*lines):
     return inputs.side(io.BytesIO(text.encode()), Path("table"), lambda _: None)
 
 
-@pytest.mark.parametrize(
-    ("failed", "unknown"), [("/b.xml", ["b"]), ("/index.xml", ["b", "c"]), ("/always-broken.xml", [])]
-)
-def test_only_pages_that_a_failed_file_may_list_are_unknown(failed, unknown):
-    whole = ["/kept,/a.xml", "/a,/a.xml", "/b,/b.xml", "/c,/c.xml", ",/always-broken.xml,,,,refused: 503"]
-    partial = ["/kept,/a.xml", f",{failed},,,,refused: 503"]
+@pytest.mark.parametrize(("failed", "unknown"), [("/b.xml", "abc"), ("/index.xml", "abc"), ("/always-broken.xml", "c")])
+def test_a_new_failure_makes_any_missing_page_unknown_and_a_lasting_one_does_not(failed, unknown):
+    kept = ["/1,/a.xml", "/2,/b.xml", ",/always-broken.xml,,,,refused: 503"]
+    whole = [*kept, "/a,/a.xml", "/b,/b.xml", "/c,/c.xml"]
+    partial = [*kept, f",{failed},,,,refused: 503"]
     for op, sides in (("removed", (whole, partial)), ("added", (partial, whole))):
         found = {url[-1]: op for op, url, *_ in compared(*(audited(*lines) for lines in sides))}
         assert found == dict.fromkeys("abc", op) | dict.fromkeys(unknown, "unknown")
@@ -267,11 +266,11 @@ def weekly(tmp_path):
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_an_outage_is_neither_a_removal_nor_its_end_an_addition(loopback, weekly, ending):
     weekly(site := loopback().shards(a=urlset("/1", "/2"), b=urlset("/3")), ending=ending)
-    assert weekly(site.shards(a=urlset("/1"), b=503), ending=ending) == [("removed", "/2"), ("unknown", "/3")]
-    assert weekly(site.shards(a=urlset("/1", "/4"), b=urlset("/3")), ending=ending) == [
-        ("added", "/4"),
-        ("unknown", "/3"),
-    ]
+    # /2 moves into the file that fails.
+    during = weekly(site.shards(a=urlset("/1"), b=503), ending=ending)
+    assert sorted(during) == [("unknown", "/2"), ("unknown", "/3")]
+    after = weekly(site.shards(a=urlset("/1", "/3"), b=urlset("/2")), ending=ending)
+    assert sorted(after) == [("unknown", "/2"), ("unknown", "/3")]
 
 
 def test_a_guessed_sitemaps_outage_counts_too(loopback, weekly):
