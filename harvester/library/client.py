@@ -280,9 +280,8 @@ def _event(row: Row) -> Event:
 
 
 def _overrides(keywords: Mapping[str, object], unset: Sequence[str]) -> overrides.Overrides:
-    given = {name: value for name, value in keywords.items() if value is not None or name in overrides.OPTIONS}
-    if nothing := [name for name, value in given.items() if value is None]:
-        raise InputError(f"{nothing[0]} cannot be None; unset=[{nothing[0]!r}] takes it back")
+    """A keyword that is None counts as not given. Only `unset` takes a stored option back."""
+    given = {name: value for name, value in keywords.items() if value is not None}
     return overrides.parse(dict.fromkeys([unset] if isinstance(unset, str) else unset) | given)
 
 

@@ -90,6 +90,15 @@ def test_a_site_from_adding_to_removal(client, loopback):
         client.urls(site.root)
 
 
+def test_none_stands_for_an_option_that_is_not_given(new_fleet, loopback):
+    root = loopback().root
+    with harvester.Client(new_fleet().redis.url) as client:
+        assert client.defaults(retries=1, timeout=None) == client.defaults(retries=None) == {"retries": 1}
+        assert client.add(root, exclude="/tag/", auth=None).new == [root]
+        assert client.add(root, update=True, exclude=None).unchanged == 1
+        assert client.add(root, exclude=None).dropped == {root: ["exclude"]}
+
+
 def test_waiting_for_a_fleet_with_no_workers_times_out(new_fleet, loopback):
     root = loopback().root
     with harvester.Client(new_fleet().redis.url) as client:
