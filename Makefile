@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 JARS := $(patsubst %,build/jars/%.stamp,kafka nutch heritrix urlfrontier)
 
-.PHONY: run test lint keywords bench chaos soak kubernetes receivers kills bench-sinks
+.PHONY: run test lint generate bench chaos soak kubernetes receivers kills bench-sinks
 
 run: .venv/run.stamp
 	$(BIN)/harvester demo
@@ -18,8 +18,9 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-keywords: .venv/dev.stamp
-	$(BIN)/python -m tests.library.keywords
+# Rewrites docs/options.md, docs/problems.md and the library's typed keywords from the code.
+generate: .venv/dev.stamp
+	$(BIN)/python -m tests.generated
 
 bench: .venv/bench.stamp
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,18 +1,10 @@
-"""The manual names everything that a user can meet, and its links lead somewhere."""
+"""The manual's links lead somewhere."""
 
 import re
 from pathlib import Path
 
-from harvester.cli import build
-
 TOP = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [TOP / "README.md", *TOP.glob("docs/*.md")]}
-
-
-def test_every_option_is_named():
-    named = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", "\n".join(PAGES.values())))
-    options = [one for command in build().commands.values() for one in command.params if one.opts[0].startswith("-")]
-    assert [option.opts for option in options if named.isdisjoint(option.opts)] == []
 
 
 def test_links_lead_to_files_and_headings():

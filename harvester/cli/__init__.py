@@ -20,35 +20,15 @@ from harvester.cli.convert import Converter
 from harvester.cli.terminal import reopened, say
 from harvester.core.errors import HarvesterError, InputError, temp_trouble
 
-COMMANDS = (
-    "demo",
-    "harvest",
-    "urls",
-    "parse",
-    "check",
-    "diff",
-    "profile",
-    "status",
-    "lookup",
-    "changes",
-    "feed",
-    "resend",
-    "add",
-    "defaults",
-    "remove",
-    "pause",
-    "resume",
-    "block",
-    "unblock",
-    "scheduler",
-    "worker",
-    "serve",
-    "signing-key",
-    "health",
-    "backup",
-    "restore",
-    "export",
-)
+COMMAND_GROUPS = {
+    "Get URLs": ("demo", "harvest", "urls", "parse"),
+    "Follow changes": ("changes", "feed", "resend", "lookup"),
+    "Audit and write sitemaps": ("check", "diff", "profile", "export"),
+    "Manage a fleet's sites": ("add", "defaults", "status", "pause", "resume", "remove", "block", "unblock"),
+    "Run a fleet": ("scheduler", "worker", "serve", "health", "backup", "restore", "signing-key"),
+}
+_GROUP_OF = {name: heading for heading, names in COMMAND_GROUPS.items() for name in names}
+COMMANDS = tuple(_GROUP_OF)
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -70,7 +50,10 @@ _NEVER_SPOOL = (
     "serve",
     "signing-key",
 )
-_TEMP_DIR = typer.Option("--temp-dir", metavar="DIR", help="Where big downloads, comparisons and copies spool.")
+_TEMP_DIR = typer.Option("--temp-dir", metavar="DIR", help="Where to put large temporary files. Default: TMPDIR.")
+
+# These are left out of the help, and are parsed only so that the command can say why it refuses them.
+_REFUSED = {"defaults": ("auth",)}
 
 # When the reader of standard output goes, these commands stop. The others have more to do, and go on without it.
 _STATUS_WITHOUT_READER = {"urls": 0, "parse": 0, "changes": COULD_NOT_RUN}
@@ -85,9 +68,10 @@ def _version(asked: bool) -> None:
 def harvester(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
 ) -> None:
-    """Every URL that a site's sitemaps list, and what changed since last time.
+    """Collect every URL that a site's sitemaps list, and report what has changed since last time.
 
-    Each option is also a variable: --max-urls is HARVESTER_MAX_URLS.
+    `harvester COMMAND --help` explains a command. You can also set its options in the environment: for example,
+    HARVESTER_MAX_URLS stands for --max-urls.
 
     \b
     Examples:
@@ -104,11 +88,13 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.core.TyperGroup:
         function = name.replace("-", "_")
         run = options.expanded(getattr(import_module(f"harvester.cli.commands.{function}"), function))
         settings = {"allow_extra_args": name == "feed"}  # it refuses them itself, without showing them
-        app.command(name, context_settings=settings)(run if name in _NEVER_SPOOL else _with_temp_dir(run))
+        register = app.command(name, context_settings=settings, rich_help_panel=_GROUP_OF[name])
+        register(run if name in _NEVER_SPOOL else _with_temp_dir(run))
     group = typer.main.get_group(app)
     for command in group.commands.values():
         options.bind_variables(command)
     for command in (group, *group.commands.values()):
+        options.arrange_help(command, _REFUSED.get(str(command.name), ()))
         parameters: list[Any] = command.get_params(typer.Context(command, help_option_names=_HELP))
         for parameter in parameters:
             parameter.get_runtime_param = Converter

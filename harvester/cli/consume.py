@@ -15,20 +15,41 @@ from harvester.crawl.roots import parse_root
 from harvester.formats.since import SINCE_HELP, Since
 from harvester.inputs import overrides
 
+_FILTERS = "Filters (what they leave out counts as read)"
+
 
 @dataclass(frozen=True)
 class GroupOptions:
-    group: str = option("", "Events", "The consumer group. A new one starts at the oldest event kept.", "NAME")
-    follow: bool = option(False, "Events", "Wait for more events, until stopped.")
-    replay: bool = option(False, "Events", "Send the unread removals, then all that is stored as `added`.")
-    refused: bool = option(False, "Events", "Send the events that the receiver has refused, in place of unread ones.")
-    op: tuple[str, ...] = repeatable("Events", "Only added, changed or removed; the rest is acknowledged.", "OP")
-    reason: tuple[str, ...] = repeatable("Events", f"Of `removed` events, only: {', '.join(Reason)}.", "REASON")
-    evidence: tuple[str, ...] = repeatable("Events", f"Of `changed` events, only: {', '.join(Evidence)}.", "EVIDENCE")
-    site: tuple[str, ...] = repeatable("Events", "Only this site; the others' events are acknowledged.", "ROOT")
-    label: tuple[str, ...] = repeatable("Events", "Only the events of sites with this label.", "NAME=VALUE")
-    since: str = option("", "Events", SINCE_HELP, "WHEN")
-    shard: str = option("", "Events", "Only the I-th of N shares of the sites, for one of N groups.", "I/N")
+    group: str = option(
+        "",
+        "Events",
+        "Required. Harvester remembers under this name how far you have read. A new group starts at the first"
+        " event, or with a replay if that event is gone.",
+        "NAME",
+    )
+    follow: bool = option(False, "Events", "Keep waiting for new events until stopped.")
+    replay: bool = option(
+        False, "Events", "Send the group's unread removals, and then every stored URL as an `added` event."
+    )
+    refused: bool = option(
+        False, "Events", "Send the events that a receiver refused earlier, instead of the unread ones."
+    )
+    op: tuple[str, ...] = repeatable(_FILTERS, "Keep only the events of this kind: added, changed or removed.", "OP")
+    reason: tuple[str, ...] = repeatable(
+        _FILTERS, f"Keep a `removed` event only if it has this reason: {', '.join(Reason)}.", "REASON"
+    )
+    evidence: tuple[str, ...] = repeatable(
+        _FILTERS, f"Keep a `changed` event only if it has this evidence: {', '.join(Evidence)}.", "EVIDENCE"
+    )
+    site: tuple[str, ...] = repeatable(_FILTERS, "Keep only this site's events.", "ROOT")
+    label: tuple[str, ...] = repeatable(_FILTERS, "Keep only the events of sites that have this label.", "NAME=VALUE")
+    since: str = option("", _FILTERS, SINCE_HELP, "WHEN")
+    shard: str = option(
+        "",
+        _FILTERS,
+        "Split the sites into N shares, and keep only the events of share I. Give each share its own group.",
+        "I/N",
+    )
 
     def __post_init__(self) -> None:
         if not self.group:

@@ -16,14 +16,21 @@ from harvester.store.connect import Store
 
 Roots = Annotated[
     list[str] | None,
-    typer.Argument(metavar="ROOT", help="A domain, a site's address, or a sitemap's.", show_default=False),
+    typer.Argument(metavar="ROOT", help="A domain, or the address of a site or a sitemap.", show_default=False),
 ]
 RootsFile = Annotated[
-    Path | None, typer.Option("--roots", metavar="FILE", help="A list or table of roots; - for standard input.")
+    Path | None,
+    typer.Option(
+        "--roots", metavar="FILE", help="Read the roots from this list or table, or from standard input for -."
+    ),
 ]
 Label = Annotated[
     list[str] | None,
-    typer.Option("--label", metavar="NAME=VALUE", help="The sites that have this label. Repeat it to ask for several."),
+    typer.Option(
+        "--label",
+        metavar="NAME=VALUE",
+        help="Choose the sites that have this label. If you repeat it, a site must have them all.",
+    ),
 ]
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".txt", ".xml", ".gz")  # none of which ends a domain

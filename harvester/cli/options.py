@@ -1,6 +1,7 @@
 """Turns dataclasses of settings into a command's options, so that commands share them."""
 
 import inspect
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from typing import IO, Annotated, Any, get_args, get_origin
 import typer
 
 from harvester.core.errors import InputError
-from harvester.core.settings import Options, Use, certificates, flag, offered
+from harvester.core.settings import LIMITS, MIB, Options, Use, certificates, flag, offered
 
 Command = Callable[..., int | None]
 
@@ -51,6 +52,16 @@ def bind_variables(command: Any) -> None:
                 parameter.envvar_list_splitter = "\n"
 
 
+def arrange_help(command: Any, hidden: tuple[str, ...]) -> None:
+    """Let the description wrap to the terminal, put the limits last, and leave out the `hidden` options."""
+    description, mark, examples = command.help.partition("\b")
+    command.help = re.sub(r"(?<!\n)\n(?!\n)", " ", description) + mark + examples
+    # Typer shows the groups in the order of their first options.
+    command.params.sort(key=lambda parameter: parameter.rich_help_panel == LIMITS)
+    for parameter in command.params:
+        parameter.hidden = parameter.name in hidden
+
+
 def given(context: typer.Context, sources: tuple[str, ...] = ("COMMANDLINE", "ENVIRONMENT")) -> set[str]:
     """The options that were typed, or set by a variable."""
     return {name for name in context.params if getattr(context.get_parameter_source(name), "name", "") in sources}
@@ -81,12 +92,27 @@ def _group(annotation: Any) -> tuple[Any, list[Field[Any]]] | None:
 def _parameter(field: Field[Any]) -> inspect.Parameter:
     about, repeatable = field.metadata, get_origin(field.type) is tuple
     flags = filter(None, [flag(field.name), about["short"]])
-    option = typer.Option(*flags, help=about["help"], metavar=about["metavar"], rich_help_panel=about["group"])
+    option = typer.Option(
+        *flags,
+        help=about["help"],
+        metavar=about["metavar"],
+        rich_help_panel=about["group"],
+        show_default=_shown_default(field),
+    )
     kind = list[str] | None if repeatable else field.type
     default = None if field.default in ((), "") else field.default
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
     )
+
+
+def _shown_default(field: Field[Any]) -> bool | str:
+    """False if the help puts the default into words, and True if Typer can show it as it is."""
+    if "Default:" in field.metadata["help"]:
+        return False
+    if field.metadata["metavar"] == "BYTES" and isinstance(field.default, int) and field.default % MIB == 0:
+        return f"{field.default // MIB}MiB"
+    return True
 
 
 def _built(group: Any, values: dict[str, Any]) -> Any:

@@ -28,9 +28,17 @@ class OutputFormat(StrEnum):
 
 OutputPath = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write the stored URLs: .txt, .jsonl, .csv or .parquet."),
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write the stored URLs to a .txt, .jsonl, .csv or .parquet file, or to standard output for -.",
+    ),
 ]
-FormatOption = Annotated[OutputFormat | None, typer.Option(help="Default: as -o ends, or text.")]
+FormatOption = Annotated[
+    OutputFormat | None,
+    typer.Option(help="The format to write. Default: the one that the name in -o ends with, or else text."),
+]
 
 _EXTENSIONS = {
     "": OutputFormat.TEXT,

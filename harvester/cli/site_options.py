@@ -13,16 +13,31 @@ from harvester.core.settings import Options, flag, option
 from harvester.inputs import overrides
 
 Unset = Annotated[
-    list[str] | None, typer.Option(metavar="OPTION", help="Take back an option, such as exclude. Repeatable.")
+    list[str] | None, typer.Option(metavar="OPTION", help="Remove a stored option, such as exclude. Repeatable.")
 ]
 
 
 @dataclass(frozen=True)
 class Timing:
-    every: str = option("", "Schedule", "Such as 30m, 6h or 2d; or auto, the default.", "TIME")
-    at: str = option("", "Schedule", "Once a day at this time, UTC.", "HH:MM")
-    min_every: str = option("", "Schedule", "With auto: the least between a file's visits. Default: 15m.", "TIME")
-    max_every: str = option("", "Schedule", "With auto, between sweeps; a failing site's wait. Default: 7d.", "TIME")
+    every: str = option(
+        "",
+        "Schedule",
+        "How often to harvest, such as 30m, 6h or 2d. With auto, each sitemap gets its own pace. Default: auto.",
+        "TIME",
+    )
+    at: str = option("", "Schedule", "Harvest once a day at this time, in UTC.", "HH:MM")
+    min_every: str = option(
+        "",
+        "Schedule",
+        "Under the auto schedule, the shortest wait between two visits to a sitemap. Default: 15m.",
+        "TIME",
+    )
+    max_every: str = option(
+        "",
+        "Schedule",
+        "Under auto, the longest wait between two sweeps. It also caps a failing site's growing wait. Default: 7d.",
+        "TIME",
+    )
 
 
 def typed(

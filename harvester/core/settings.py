@@ -18,6 +18,8 @@ from harvester.core.errors import InputError
 from harvester.core.forks import cached_property
 
 MIB = 1024 * 1024
+LIMITS = "Limits (rarely needed)"
+"""The group of options that comes last in a command's help."""
 
 _LARGEST = 10**15  # Lua has only floats
 _T = TypeVar("_T")
@@ -68,6 +70,7 @@ def option(
 ) -> _T:
     """A dataclass field that is also a command's option.
 
+    `group` is its heading in --help. If the default needs words, end `help` with a sentence that begins "Default:".
     `form` is a pattern that each of its texts must match, and the words for that. A `secret` is never shown.
     An option that `chooses` pages filters them, so `harvest` warns before it narrows a stored site.
     One that `rereads` changes what the same bytes give, so a new value has every file read again.
@@ -93,101 +96,157 @@ def repeatable(group: str, help: str, metavar: str, **traits: Any) -> tuple[str,
 
 
 def _filter(help: str, *, rereads: bool = True) -> tuple[str, ...]:
-    return repeatable("Choosing", help, "REGEX", chooses=True, rereads=rereads)
+    return repeatable("Pages and sitemaps", help, "REGEX", chooses=True, rereads=rereads)
 
 
 @dataclass(frozen=True)
 class Options:
     """A site's options. They travel with its run, so that workers need no settings of their own.
 
-    Each is a flag, a variable and a keyword of the library. `make keywords` tells type checkers of a new one.
+    Each is a flag, a variable and a keyword of the library. Run `make generate` after you change one.
     """
 
     scope: Scope = option(
         Scope.SITE,
-        "Choosing",
-        "Which pages count: the site's, the sitemap's folder's, or any.",
+        "Pages and sitemaps",
+        "Keep the pages on the site's host and its subdomains (site), only those under their sitemap's folder"
+        " (directory), or all pages (any).",
         chooses=True,
         rereads=True,
     )
-    include: tuple[str, ...] = _filter("Keep only the pages that match.")
-    exclude: tuple[str, ...] = _filter("Drop the pages that match.")
-    sitemap_include: tuple[str, ...] = _filter("Take pages only from sitemaps that match.")
-    sitemap_exclude: tuple[str, ...] = _filter("Never fetch sitemaps that match.", rereads=False)
+    include: tuple[str, ...] = _filter("Keep only the pages whose URL matches.")
+    exclude: tuple[str, ...] = _filter("Drop the pages whose URL matches.")
+    sitemap_include: tuple[str, ...] = _filter("Take pages only from the sitemaps whose address matches.")
+    sitemap_exclude: tuple[str, ...] = _filter("Never fetch the sitemaps whose address matches.", rereads=False)
     map_host: tuple[str, ...] = repeatable(
-        "Choosing", "Read addresses on host OLD as on NEW.", "OLD=NEW", chooses=True, rereads=True
+        "Pages and sitemaps",
+        "Treat addresses on the host OLD as if they were on the host NEW.",
+        "OLD=NEW",
+        chooses=True,
+        rereads=True,
     )
     strip_param: tuple[str, ...] = repeatable(
-        "Choosing",
-        "Take this query parameter out of pages' URLs. * stands for any text.",
+        "Pages and sitemaps",
+        "Remove this query parameter from pages' URLs. In the name, * matches any text.",
         "NAME",
         form=_PARAMETER,
         chooses=True,
         rereads=True,
     )
     alternates: bool = option(
-        False, "Choosing", "Store hreflang alternates as pages too.", rereads=True, applies_to=~Use.CHECK
+        False,
+        "Pages and sitemaps",
+        "Treat each entry's hreflang alternates as pages too.",
+        rereads=True,
+        applies_to=~Use.CHECK,
     )
-    path: tuple[str, ...] = repeatable("Choosing", "Guess this path in place of the usual two.", "PATH")
-    no_guess: bool = option(False, "Choosing", "Read only the sitemaps that are named.")
-    ignore_robots: bool = option(False, "Choosing", "Disregard robots.txt's rules. For your own sites.")
+    path: tuple[str, ...] = repeatable(
+        "Pages and sitemaps", "Look for a sitemap at this path, instead of /sitemap.xml and /sitemap_index.xml.", "PATH"
+    )
+    no_guess: bool = option(
+        False, "Pages and sitemaps", "Do not search for sitemaps. Start only from those that you or robots.txt name."
+    )
+    ignore_robots: bool = option(
+        False,
+        "Pages and sitemaps",
+        "Ignore the rules and the Crawl-delay in robots.txt. Use this only on your own sites.",
+    )
     trust_lastmod: bool = option(
-        False, "Choosing", "Skip a child whose lastmod in its index did not move.", applies_to=Use.FLEET
+        False,
+        "Pages and sitemaps",
+        "Do not request a sitemap if its index gives it the same lastmod as last time.",
+        applies_to=Use.FLEET,
     )
     force: bool = option(
-        False, "Choosing", "Read every sitemap again, changed or not.", one_off=True, applies_to=Use.FLEET | Use.PROFILE
+        False,
+        "Pages and sitemaps",
+        "Download and read every sitemap again, even if it has not changed.",
+        one_off=True,
+        applies_to=Use.FLEET | Use.PROFILE,
     )
 
     verify: bool = option(
         False,
-        "Verifying",
-        "Request the pages themselves, and announce a change only if their text differs.",
+        "Page checks",
+        "Request the pages themselves, and judge changes by their text. A page that cannot be judged goes by"
+        " its lastmod.",
         one_off=True,
         applies_to=Use.FLEET,
     )
     verify_budget: int = option(
-        10_000, "Verifying", "Page requests a day that a standing fleet may make.", "N", applies_to=Use.FLEET
+        10_000,
+        "Page checks",
+        "The most page requests a day that scheduled runs make to one site. It does not limit `harvest`.",
+        "N",
+        applies_to=Use.FLEET,
     )
 
-    user_agent: str = option(_OWN_AGENT, "Requests", "The User-Agent.", "TEXT", form=_USER_AGENT)
+    user_agent: str = option(
+        _OWN_AGENT,
+        "Requests",
+        "The User-Agent header. It also selects the rules in robots.txt.",
+        "TEXT",
+        form=_USER_AGENT,
+    )
     header: tuple[str, ...] = repeatable(
-        "Requests", "A header, sent to the site only.", "'NAME: VALUE'", form=_HEADER, secret=True
+        "Requests", "Send this header to the site, and to no other host.", "'NAME: VALUE'", form=_HEADER, secret=True
     )
     auth: str = option(
-        "", "Requests", "Basic credentials, sent to the site only.", "USER:PASSWORD", form=_AUTH, secret=True
+        "",
+        "Requests",
+        "Send this HTTP Basic login to the site, and to no other host.",
+        "USER:PASSWORD",
+        form=_AUTH,
+        secret=True,
     )
     proxy: str = option(
-        "", "Requests", "An HTTP or SOCKS5 proxy, in place of the environment's.", "URL", form=_PROXY, secret=True
+        "",
+        "Requests",
+        "Use this HTTP or SOCKS5 proxy, instead of any that the environment names.",
+        "URL",
+        form=_PROXY,
+        secret=True,
     )
     ca_bundle: str = option("", "Requests", "Trust the certificates in this PEM file.", "FILE", one_off=True)
     """Holds the PEM text, not the file's name."""
-    insecure: bool = option(False, "Requests", "Do not check certificates.", one_off=True)
+    insecure: bool = option(False, "Requests", "Do not check TLS certificates.", one_off=True)
     allow_network: tuple[str, ...] = repeatable(
-        "Requests", "Allow addresses that are not public.", "CIDR", one_off=True
+        "Requests", "Allow requests to this network, although its addresses are not public.", "CIDR", one_off=True
     )
-    timeout: float = option(
-        120.0, "Requests", "The longest a download may take in all.", "SECONDS", 0.001, one_off=True
-    )
+    timeout: float = option(120.0, LIMITS, "The longest that one download may take.", "SECONDS", 0.001, one_off=True)
     idle_timeout: float = option(
-        30.0, "Requests", "The longest a server may stay silent.", "SECONDS", 0.001, one_off=True
+        30.0, LIMITS, "The longest that a server may stay silent.", "SECONDS", 0.001, one_off=True
     )
-    retries: int = option(3, "Requests", "Retries after a timeout, a reset, 429 or 5xx.", "N", 0, one_off=True)
-    per_host: int = option(2, "Requests", "Requests at a time to one host, across all workers.", "N", one_off=True)
+    retries: int = option(
+        3,
+        LIMITS,
+        "How often to retry after a passing failure, such as a timeout, a reset, 429 or 5xx.",
+        "N",
+        0,
+        one_off=True,
+    )
+    per_host: int = option(
+        2, "Requests", "The most requests at a time to one host, across all workers.", "N", one_off=True
+    )
     per_server: int = option(
-        16, "Requests", "Requests at a time to one registered domain, and to one IP address.", "N", one_off=True
+        16, LIMITS, "The most requests at a time to one registered domain, and to one IP address.", "N", one_off=True
     )
     max_crawl_delay: float = option(
-        30.0, "Requests", "The longest Crawl-delay that is obeyed.", "SECONDS", 0, one_off=True
+        30.0, LIMITS, "A longer Crawl-delay in robots.txt is shortened to this.", "SECONDS", 0, one_off=True
     )
 
-    max_bytes: int = option(200 * MIB, "Limits", "Bytes of one sitemap, unpacked.", "BYTES", rereads=True)
-    max_robots_bytes: int = option(5 * MIB, "Limits", "Bytes of robots.txt.", "BYTES")
-    max_gzip_layers: int = option(3, "Limits", "Layers of gzip around one sitemap.", "N", 0, rereads=True)
-    max_redirects: int = option(10, "Limits", "Redirects in one download.", "N", 0)
-    max_depth: int = option(10, "Limits", "Indexes above a sitemap.", "N", 0)
-    max_sitemaps: int = option(100_000, "Limits", "Sitemaps of one site.", "N", rereads=True)
-    max_urls: int = option(100_000_000, "Limits", "URLs of one site.", "N", rereads=True)
-    max_url_length: int = option(8192, "Limits", "Bytes of one URL.", "BYTES", rereads=True)
+    max_bytes: int = option(
+        200 * MIB, LIMITS, "The most to read of one sitemap, after unpacking.", "BYTES", rereads=True
+    )
+    max_robots_bytes: int = option(5 * MIB, LIMITS, "The most to read of robots.txt.", "BYTES")
+    max_gzip_layers: int = option(
+        3, LIMITS, "The most layers of gzip to unpack from one sitemap.", "N", 0, rereads=True
+    )
+    max_redirects: int = option(10, LIMITS, "The most redirects to follow in one download.", "N", 0)
+    max_depth: int = option(10, LIMITS, "The most levels of indexes above a sitemap.", "N", 0)
+    max_sitemaps: int = option(100_000, LIMITS, "The most sitemaps to read from one site.", "N", rereads=True)
+    max_urls: int = option(100_000_000, LIMITS, "The most URLs to keep from one site.", "N", rereads=True)
+    max_url_length: int = option(8192, LIMITS, "Drop any URL that is longer than this.", "BYTES", rereads=True)
 
     since: str = option("", "", "Set by `harvest --since`, for one run.", one_off=True)
     untrusted: bool = option(False, "", "Set for a site that the API added, whose root opens no private address.")
@@ -228,12 +287,27 @@ class Location:
     """Where the store is."""
 
     redis: str = option(
-        "", "Store", "redis://, rediss://, redis+sentinel:// or unix://. Default: an embedded server.", "URL"
+        "",
+        "Store",
+        "The Redis server, as a redis://, rediss://, redis+sentinel:// or unix:// URL. Default: an embedded server.",
+        "URL",
     )
-    store: str = option("", "Store", "Another Redis, a cluster or Kvrocks for the sites' data. Needed once.", "URL")
-    data_dir: str = option("", "Store", "The embedded server's folder. Default: in your data folder.", "DIR")
+    store: str = option(
+        "",
+        "Store",
+        "Keep the sites' data on a second Redis, a cluster or Kvrocks. Give it once, before the first"
+        " harvest, and it is remembered.",
+        "URL",
+    )
+    data_dir: str = option(
+        "", "Store", "Where the embedded server keeps its data. Default: harvester in your user data folder.", "DIR"
+    )
     max_stream_bytes: int | None = option(
-        None, "Store", "Bytes of events kept; remembered. Default: 1 GiB, or a quarter of maxmemory if less.", "BYTES"
+        None,
+        LIMITS,
+        "How much of the event stream to keep. Give it once, and it is remembered. Default: 1 GiB, or a"
+        " quarter of Redis's maxmemory if that is less.",
+        "BYTES",
     )
 
     def __post_init__(self) -> None:
@@ -244,8 +318,10 @@ class Location:
 class WorkerOptions:
     """The worker processes that a command starts."""
 
-    workers: int = option(_cores(), "Workers", "Processes to start. The default is one for each core.", "N", 0)
-    slots: int = option(100, "Workers", "Jobs at a time in each process.", "N")
+    workers: int = option(
+        _cores(), "Workers", "How many worker processes to start. Default: one for each core.", "N", 0
+    )
+    slots: int = option(100, "Workers", "How many jobs each process runs at a time.", "N")
 
     def __post_init__(self) -> None:
         check(self)
@@ -255,8 +331,12 @@ class WorkerOptions:
 class Signing:
     """How a process signs its requests. It is no part of `Options`, which are stored."""
 
-    signing_key: str = option("", "Signing", "The key of Web Bot Auth, from `harvester signing-key`.", "FILE")
-    signature_agent: str = option("", "Signing", "The https site that publishes the key's directory.", "URL")
+    signing_key: str = option(
+        "", "Signing", "The private key for signed requests (Web Bot Auth). `harvester signing-key` makes one.", "FILE"
+    )
+    signature_agent: str = option(
+        "", "Signing", "The https site at which the key's public directory is published.", "URL"
+    )
 
     def __post_init__(self) -> None:
         check(self)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from harvester.core.errors import InputError
-from harvester.core.settings import check, option, repeatable
+from harvester.core.settings import LIMITS, check, option, repeatable
 from harvester.export import hosts
 from harvester.formats import urls, write
 from harvester.formats.document import PROTOCOL_BYTES, PROTOCOL_ENTRIES
@@ -49,25 +49,49 @@ _TEXT_BYTES = 10_000_000
 
 @dataclass(frozen=True)
 class ExportOptions:
-    name: str = option("", "Files", "Name the set, so that several can share a folder.", "NAME")
-    format: ShardFormat = option(ShardFormat.XML, "Files", "Of the shards. Text keeps only the URLs.")
-    gzip: bool = option(False, "Files", "Compress the shards.")
-    dated: bool = option(False, "Files", "Put the day on which a shard changed in its name.")
-    prune: bool = option(False, "Files", "Delete this set's shards that are no longer listed.")
+    name: str = option(
+        "", "Files", "Put this name in the files' names, so that several exports can share a folder.", "NAME"
+    )
+    format: ShardFormat = option(ShardFormat.XML, "Files", "The format of the shards. A text shard holds only URLs.")
+    gzip: bool = option(False, "Files", "Compress the shards with gzip.")
+    dated: bool = option(False, "Files", "Name each shard after the day on which it last changed.")
+    prune: bool = option(
+        False, "Files", "Delete the shards of earlier exports under this --name that the index no longer lists."
+    )
 
-    include: tuple[str, ...] = repeatable("Choosing", "Write only the pages that match.", "REGEX")
-    exclude: tuple[str, ...] = repeatable("Choosing", "Leave out the pages that match.", "REGEX")
+    include: tuple[str, ...] = repeatable("Pages", "Write only the pages whose URL matches.", "REGEX")
+    exclude: tuple[str, ...] = repeatable("Pages", "Leave out the pages whose URL matches.", "REGEX")
 
-    sitemap_url: str = option("", "Addresses", "Where the folder is served. Default: the host's root.", "URL|/PATH")
-    base_url: tuple[str, ...] = repeatable("Addresses", "Write the pages under this host, not their own.", "URL")
+    sitemap_url: str = option(
+        "", "Addresses", "Where the output folder is served. Default: the host's root.", "URL|/PATH"
+    )
+    base_url: tuple[str, ...] = repeatable(
+        "Addresses", "Write the pages' URLs with this scheme and host instead of their own.", "URL"
+    )
 
-    shard_by: ShardBy = option(ShardBy.ORDER, "Shards", "With hash, a URL keeps its shard from export to export.")
-    profile: Profile = option(Profile.PROTOCOL, "Shards", "50,000 URLs and 50 MiB (text: 10 MB), or 20,000 and 5 MB.")
-    max_shard_urls: int | None = option(None, "Shards", "URLs in a shard, in place of the profile's.", "N")
-    max_shard_bytes: int | None = option(None, "Shards", "Bytes of a shard, unpacked, likewise.", "BYTES")
+    shard_by: ShardBy = option(
+        ShardBy.ORDER,
+        "Shards",
+        "Fill the shards in the order of the input, or by hash, which keeps each URL in the same shard from"
+        " one export to the next.",
+    )
+    profile: Profile = option(
+        Profile.PROTOCOL,
+        "Shards",
+        "The size of a shard. protocol allows 50,000 URLs and 50 MiB (10 MB of text). scholar allows 20,000"
+        " URLs and 5 MB.",
+    )
+    max_shard_urls: int | None = option(None, LIMITS, "The most URLs in a shard. Default: as --profile says.", "N")
+    max_shard_bytes: int | None = option(
+        None, LIMITS, "The largest shard, before compression. Default: as --profile says.", "BYTES"
+    )
 
-    estimate_changefreq: bool = option(False, "Missing values", "Derive it from a line's `modified` dates.")
-    default_priority: bool = option(False, "Missing values", "1.0 for home pages, 0.5 for the rest.")
+    estimate_changefreq: bool = option(
+        False, "Missing values", "Estimate a missing changefreq from the entry's list of `modified` dates."
+    )
+    default_priority: bool = option(
+        False, "Missing values", "Fill in a missing priority: 1.0 for a home page, and 0.5 for any other."
+    )
 
     def __post_init__(self) -> None:
         check(self)

@@ -11,7 +11,7 @@ from harvester.formats.batch import Batch
 
 When = str | date | timedelta | None
 
-SINCE_HELP = "Leave out pages dated before this date, or longer ago than, say, 7d."
+SINCE_HELP = "Leave out the pages whose lastmod is before this date, or older than a duration such as 7d."
 
 
 @dataclass(frozen=True)

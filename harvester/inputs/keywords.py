@@ -26,7 +26,7 @@ Pattern = str | re.Pattern[str]
 
 
 class CallKeywords(TypedDict, total=False):
-    """The `Options` that the library's functions take, for type checkers. `make keywords` writes these lines."""
+    """The `Options` that the library's functions take, for type checkers. `make generate` writes these lines."""
 
     scope: Literal["site", "directory", "any"] | None
     include: Pattern | Collection[Pattern] | None
@@ -63,7 +63,7 @@ class CallKeywords(TypedDict, total=False):
 
 
 class OptionKeywords(CallKeywords, total=False):
-    """With the further ones that a fleet takes. `make keywords` writes these lines too."""
+    """With the further ones that a fleet takes. `make generate` writes these lines too."""
 
     trust_lastmod: bool | None
     force: bool | None

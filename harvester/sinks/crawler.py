@@ -7,7 +7,7 @@ from harvester.core.model import Evidence, Op, Row
 from harvester.core.settings import option
 from harvester.sinks.sink import Sink
 
-_TO = "A Redis URL for scrapy-redis, HOST:PORT for urlfrontier, a folder for nutch or heritrix."
+_TO = "Where the crawler is: a Redis URL for scrapy-redis, HOST:PORT for urlfrontier, a folder for nutch or heritrix."
 
 
 @dataclass

@@ -44,8 +44,8 @@ _LARGEST_ROUND = 100_000  # events; as many as the producer's queue holds by def
 class Kafka(Sink):
     example = "--group bus --follow \\\n    --brokers localhost:9092 --topic urls"
 
-    brokers: str = option("", "Sink", "kafka: one or more, with commas between.", "HOST:PORT", form=_BROKERS)
-    topic: str = option("", "Sink", "kafka: the topic.", "NAME", form=_TOPIC)
+    brokers: str = option("", "Sink", "kafka: the brokers, separated by commas.", "HOST:PORT", form=_BROKERS)
+    topic: str = option("", "Sink", "kafka: the topic to write to.", "NAME", form=_TOPIC)
     tombstones: bool = option(False, "Sink", "kafka: write a removal as a null value, for a compacted topic.")
     kafka_setting: tuple[str, ...] = repeatable(
         "Sink", "kafka: a setting of librdkafka.", "NAME=VALUE", form=_SETTING, secret=True, short="-X"

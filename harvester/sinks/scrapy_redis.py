@@ -30,7 +30,9 @@ class ScrapyRedis(Crawler):
     where = "the spider's Redis URL"
 
     key: str = option("", "Sink", "scrapy-redis: the spider's redis_key, usually SPIDER:start_urls.", "KEY")
-    key_type: KeyType | None = option(None, "Sink", "scrapy-redis: a zset sorts by priority. Default: list.")
+    key_type: KeyType | None = option(
+        None, "Sink", "scrapy-redis: the key's type. A zset sorts by priority. Default: list."
+    )
 
     def open(self) -> None:
         if not self.key:

@@ -60,7 +60,7 @@ class URLFrontier(Crawler):
     example = "--group storm --to localhost:7071"
     where = "the frontier's HOST:PORT"
 
-    crawl_id: str = option("", "Sink", "urlfrontier: the crawl. Default: the frontier's default crawl.", "ID")
+    crawl_id: str = option("", "Sink", "urlfrontier: the crawl to add to. Default: the frontier's default crawl.", "ID")
 
     def open(self) -> None:
         import grpc

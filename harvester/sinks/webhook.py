@@ -34,7 +34,9 @@ class Webhook(Sink):
     example = "--group search --follow \\\n    --url https://example.com/hook"
 
     url: str = option("", "Sink", "webhook: where to POST the events.", "URL", secret=True)
-    secret: str = option("", "Sink", "webhook: the key that signs them.", "whsec_...", form=_SECRET, secret=True)
+    secret: str = option(
+        "", "Sink", "webhook: the key that signs each request.", "whsec_...", form=_SECRET, secret=True
+    )
     batch: int = option(1000, "Sink", "webhook: the most events in one request.", "N")
 
     def open(self) -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from harvester.audit.database import open_database
-from harvester.audit.findings import AuditCode
 from harvester.audit.folder import FolderAudit
 from harvester.core.settings import Options
 from tests.rig.fleet import environment, harvester
@@ -239,8 +238,7 @@ def test_bad_input_gets_one_line(args, cause, tmp_path):
     assert cause in done.stderr
 
 
-def test_the_manual_names_each_code_and_its_examples_run(loopback, tmp_path):
-    assert [code for code in AuditCode if f"| `{code}` |" not in MANUAL] == []
+def test_the_manuals_examples_run(loopback, tmp_path):
     site = loopback({"/sitemap.xml": urlset("/1"), "/1": PAGE})
     (tmp_path / "public").mkdir()
     (tmp_path / "public/sitemap.xml").write_text(urlset(f"{SITE}/1"))

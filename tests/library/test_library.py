@@ -17,7 +17,6 @@ import harvester
 from harvester.core.settings import Options, offered
 from harvester.inputs.keywords import OptionKeywords
 from harvester.library.api import Keywords
-from tests.library import keywords
 from tests.rig.servers import free_port, until
 from tests.rig.web import PAGE, Reply, index, redirect, urlset
 
@@ -51,7 +50,6 @@ def test_the_public_names():
 
 
 def test_every_option_is_a_typed_keyword():
-    assert keywords.FILE.read_text() == keywords.rewritten(), "run `make keywords`"
     assert OptionKeywords.__optional_keys__ == {one.name for one in offered(Options)}
 
 

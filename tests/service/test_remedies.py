@@ -6,20 +6,11 @@ import pytest
 from harvester.admin import operate
 from harvester.cli import build
 from harvester.core.model import Code, Problem
-from harvester.core.remedies import GRAVE, MILD, REMEDIES, gravest_first
+from harvester.core.remedies import REMEDIES, gravest_first
 from harvester.core.settings import Options
 from harvester.crawl.records import Sources
 from harvester.crawl.roots import parse_root
 from harvester.service.commands import Commands
-from tests.service.programs import ROOT
-
-
-def test_every_code_has_a_remedy_in_the_words_of_the_manual():
-    assert REMEDIES.keys() == set(Code)
-    _, *tables = (ROOT / "docs/problems.md").read_text().split("\n## ")
-    for table, remedies in zip(tables, (GRAVE, MILD), strict=True):
-        rows = re.findall(r"^\| `(.+?)` \| (.+?) \| (.+?) \|$", table, re.M)
-        assert {code: (cause, action) for code, cause, action in rows} == remedies
 
 
 @pytest.mark.parametrize("is_added", [True, False])

@@ -21,8 +21,15 @@ _MOST_NAMED = 20
 
 @dataclass(frozen=True)
 class Tagging:
-    label: tuple[str, ...] = repeatable("Schedule", "Carried in the site's events.", "NAME=VALUE")
-    priority: str = option("", "Schedule", "high, normal or low: who goes first when workers are short.", "LEVEL")
+    label: tuple[str, ...] = repeatable(
+        "Schedule", "Label the site. Its events carry the label, and commands can choose sites by it.", "NAME=VALUE"
+    )
+    priority: str = option(
+        "",
+        "Schedule",
+        "The site's share of the workers when they are all busy: high, normal or low. Default: normal.",
+        "LEVEL",
+    )
 
 
 def add(
@@ -33,17 +40,24 @@ def add(
     location: Location,
     roots: Roots = None,
     roots_file: RootsFile = None,
-    update: Annotated[bool, typer.Option("--update", help="Change only the given options of added sites.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Change only the given options of sites that are already added.")
+    ] = False,
     unset: Unset = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")] = False,
-    sync: Annotated[bool, typer.Option("--sync", help="Also remove the sites and sitemaps not named.")] = False,
-    announce: Annotated[bool, typer.Option("--announce", help="With --sync: send `removed` events.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="With --sync: do not ask first.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    sync: Annotated[
+        bool, typer.Option("--sync", help="Also remove the added sites and start sitemaps that you do not name.")
+    ] = False,
+    announce: Annotated[
+        bool, typer.Option("--announce", help="With --sync, send a `removed` event for each URL that is removed.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --sync, do not ask for confirmation.")] = False,
 ) -> None:
-    """Add sites to the standing fleet. A new site is due at once.
+    """Add sites to the fleet, which harvests them on a schedule.
 
-    Adding a site again replaces its options, unless with --update, and keeps its schedule unless one is given.
-    In a table of roots, a column that is named after an option sets it for its row.
+    A new site is due at once. Adding a site again replaces its options, unless you give --update. It keeps its
+    schedule unless you give a new one. In a table of roots, a column that is named after an option sets that option
+    for its row.
 
     \b
     Examples:

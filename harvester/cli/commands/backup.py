@@ -9,8 +9,12 @@ from harvester.core.settings import Location
 from harvester.store.backup import file, save
 
 
-def backup(location: Location, path: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Write everything stored to a file, while the fleet runs. It holds the sites' credentials.
+def backup(
+    location: Location, path: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")]
+) -> None:
+    """Write the whole store to a file.
+
+    The fleet can keep running meanwhile. The file holds the sites' credentials.
 
     \b
     Example:

@@ -11,9 +11,13 @@ from harvester.store.runs import brakes
 
 def block(
     location: Location,
-    domain: Annotated[str | None, typer.Argument(metavar="DOMAIN", help="Without one, list those blocked.")] = None,
+    domain: Annotated[
+        str | None, typer.Argument(metavar="DOMAIN", help="Leave it out to list the blocked domains.")
+    ] = None,
 ) -> None:
-    """Send no more requests to a domain or its subdomains, and withdraw its sites with `removed` events.
+    """Stop all requests to a domain, and remove its sites.
+
+    The block covers subdomains too. Each URL of a removed site gets a `removed` event.
 
     \b
     Examples:

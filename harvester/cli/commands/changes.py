@@ -27,10 +27,14 @@ class EventFormat(StrEnum):
 def changes(
     group_options: GroupOptions,
     location: Location,
-    format: Annotated[EventFormat, typer.Option(help="Both give every field.")] = EventFormat.JSONL,
-    delete: Annotated[bool, typer.Option("--delete", help="Forget the group, and print nothing.")] = False,
+    format: Annotated[
+        EventFormat, typer.Option(help="The format to print. Both formats have every field.")
+    ] = EventFormat.JSONL,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete the group instead of printing its events.")] = False,
 ) -> int:
-    """Print a group's unread events, and acknowledge them.
+    """Print the events that a consumer group has not read yet.
+
+    An event counts as read once it has been written to a file or terminal, or taken out of the pipe.
 
     \b
     Examples:

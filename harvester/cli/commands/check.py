@@ -46,23 +46,30 @@ _NOWHERE = Site("https://file.invalid")  # for a file with no --base: no address
 def check(
     options: Annotated[Options, Use.CHECK],
     signing: Signing,
-    target: Annotated[str, typer.Argument(metavar="ROOT|FILE", help="A site, a sitemap's address, a file, or -.")],
+    target: Annotated[
+        str, typer.Argument(metavar="ROOT|FILE", help="A site, a sitemap's address, a file, or - for standard input.")
+    ],
     base: Annotated[str | None, typer.Option(metavar="URL", help="The address at which FILE is served.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with every problem.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object that has every finding.")] = False,
     pages: Annotated[bool, typer.Option("--pages", help="Also request each listed page.")] = False,
-    sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Request only N pages, at random.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Also request N of the listed pages, chosen at random.")
+    ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A row for each URL: .csv or .parquet.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write a row for each page to a .csv or .parquet file."),
     ] = None,
     findings: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A row for each finding: .csv or .parquet.")
+        Path | None, typer.Option(metavar="FILE", help="Write a row for each finding to a .csv or .parquet file.")
     ] = None,
 ) -> int:
-    """Audit a site's sitemaps, or a local one, against the protocol and search engines' rules.
+    """Audit a site's sitemaps, or a local sitemap file.
 
-    Pages are judged by robots.txt as Googlebot would, unless --user-agent names another crawler.
-    Needs no Redis. Exits with 1 on errors, and with --strict on warnings too.
+    The rules are those of the sitemap protocol and of search engines. Pages are judged by robots.txt as Googlebot
+    would judge them, unless --user-agent names another crawler.
+
+    It needs no Redis. It exits with 1 if it finds an error.
 
     \b
     Examples:

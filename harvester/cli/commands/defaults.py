@@ -20,9 +20,13 @@ def defaults(
     unset: Unset = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show or set the options that sites have unless they set their own. They count from each site's next run.
+    """Show or set the options for sites that lack their own.
 
-    Credentials belong to one site, so --auth is refused, as is any --header but From and Accept-Language.
+    A change makes a sweep due at once for each added site that it affects. Only flags set a default; HARVESTER_*
+    variables do not.
+
+    Every site would receive a default header, so only From and Accept-Language are accepted. Give a login or any
+    other header to its own site with `harvester add`.
 
     \b
     Examples:

@@ -20,7 +20,9 @@ from workers.supervisor import Supervisor
 
 
 def demo() -> None:
-    """Harvest a small made-up web on this machine, into a scratch store.
+    """Try Harvester on made-up sites, with no network.
+
+    The sites are served on this machine, and the store is deleted afterwards.
 
     \b
     Example:

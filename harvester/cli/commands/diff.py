@@ -27,17 +27,28 @@ from harvester.store.sites import contents
 
 def diff(
     location: Location,
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A list or table of URLs, a sitemap file, a stored site.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise. Either may be - for standard input.")],
-    by_path: Annotated[bool, typer.Option("--by-path", help="Ignore scheme and host, for a migration.")] = False,
+    old: Annotated[
+        str, typer.Argument(metavar="OLD", help="A list or table of URLs, a sitemap file, or a stored site.")
+    ],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help="What to compare with OLD. Either one can be - for standard input.")
+    ],
+    by_path: Annotated[
+        bool,
+        typer.Option("--by-path", help="Ignore each URL's scheme and host, to compare a site with its copy elsewhere."),
+    ] = False,
     format: FormatOption = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write .txt, .jsonl, .csv or .parquet.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write to a .txt, .jsonl, .csv or .parquet file."),
     ] = None,
 ) -> int:
-    """Print the URLs that were added, changed and removed, with both lastmods.
+    """Compare two lists of URLs.
 
-    A page is unknown if `check -o` could not read its sitemap. Fetches nothing. Exits with 1 if there are any.
+    It prints the URLs that were added, changed or removed, with both lastmods. A page is `unknown` if `check -o`
+    could not read its sitemap.
+
+    It fetches nothing. It exits with 1 if it prints any URL.
 
     \b
     Examples:

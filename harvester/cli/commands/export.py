@@ -34,13 +34,18 @@ _MOST_WARNINGS = 20
 def export(
     options: ExportOptions,
     location: Location,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write in.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write the sitemaps in.")],
     source: Annotated[
         str,
-        typer.Argument(metavar="[ROOT|FILE]", help="A stored site, list, table or JSON Lines; - is standard input."),
+        typer.Argument(
+            metavar="[ROOT|FILE]", help="A stored site, a list, a table or JSON Lines; or - for standard input."
+        ),
     ] = "-",
 ) -> int:
-    """Write sitemaps: an index and its shards. Prints the line for robots.txt.
+    """Write sitemaps from a stored site or a list of URLs.
+
+    It writes an index and the sitemaps that the index lists, which are called shards. It prints the line to put in
+    robots.txt. It exits with 1 if it wrote them but the input had problems.
 
     \b
     Examples:

@@ -27,7 +27,9 @@ SinkOptions = make_dataclass("SinkOptions", [(name, one.type, copy(one)) for nam
 
 @dataclass(frozen=True)
 class RetryOptions:
-    retry_for: float = option(60.0, "Sink", "How long a sink may be down. With --follow: for ever.", "SECONDS", 0)
+    retry_for: float = option(
+        60.0, "Sink", "How long to keep trying while the sink is down. With --follow, it never gives up.", "SECONDS", 0
+    )
 
     def __post_init__(self) -> None:
         check(self)
@@ -35,7 +37,7 @@ class RetryOptions:
 
 def feed(
     context: typer.Context,
-    name: Annotated[SinkName, typer.Argument(metavar="SINK", help="The receiver.")],
+    name: Annotated[SinkName, typer.Argument(metavar="SINK", help="Where to send the events.")],
     sink_options: SinkOptions,  # type: ignore[valid-type]
     retry_options: RetryOptions,
     group_options: GroupOptions,
@@ -63,7 +65,9 @@ def feed(
     return status
 
 
-feed.__doc__ = f"""Hand a group's events to a webhook, Kafka or a crawler, and acknowledge what it took.
+feed.__doc__ = f"""Send a group's unread events to a webhook, Kafka or a crawler.
+
+An event counts as read once the sink has taken it. The command exits with 1 if the sink refused an event.
 
 \b
 Examples:

@@ -33,7 +33,10 @@ from harvester.web import identity
 from workers.supervisor import Supervisor
 
 _PATIENCE_SECONDS = 60
-_SINCE_HELP = "Skip sitemaps, and in -o pages, dated before this date or longer ago than, say, 7d."
+_SINCE_HELP = (
+    "Skip the sitemaps that an index dates before this date, or earlier than a duration such as 7d ago."
+    " Older pages are also left out of -o."
+)
 
 
 def harvest(
@@ -44,13 +47,13 @@ def harvest(
     signing: Signing,
     roots: Roots = None,
     roots_file: RootsFile = None,
-    json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each site.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print each site's summary as a line of JSON.")] = False,
     output: OutputPath = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=_SINCE_HELP)] = None,
 ) -> int:
-    """Harvest each site once, to the end.
+    """Read sites' sitemaps now, and store their URLs.
 
-    Exits with 1 if some site ends partial or failed. After Ctrl-C, the same command finishes the work.
+    It exits with 1 if any site ends partial or failed. After Ctrl-C, run the same command again to finish the work.
 
     \b
     Examples:

@@ -3,7 +3,10 @@ from harvester.core.health import trouble
 
 
 def health() -> int:
-    """Exit with 1 unless the worker, scheduler or follower that has the same HARVESTER_HEALTH_FILE is working.
+    """Check that a long-running process is working.
+
+    Give the same HARVESTER_HEALTH_FILE to this command and to the worker, the scheduler or the consumer that runs
+    with --follow. It exits with 1 if that process has done no work for 30 seconds.
 
     \b
     Example:

@@ -16,9 +16,10 @@ def lookup(
     url: Annotated[str, typer.Argument(metavar="URL", help="A page's address.")],
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> int:
-    """Show whether a URL is stored, and what has happened to it in the last 30 days. Exits with 1 if it is not stored.
+    """Show whether a URL is stored, and its last 30 days of events.
 
-    A stored URL comes with its entry, and any other with its stored near spellings or the reason.
+    For a stored URL it shows the entry. For any other it gives the reason and any similar URLs that are stored, and
+    exits with 1.
 
     \b
     Example:

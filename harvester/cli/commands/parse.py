@@ -1,4 +1,5 @@
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,25 +10,34 @@ from harvester.cli.output import OutputFormat, writing
 from harvester.cli.terminal import say
 from harvester.core.errors import InputError
 from harvester.core.masking import masked
-from harvester.core.settings import Options
+from harvester.core.settings import LIMITS, Options, option
 from harvester.formats import urls
 from harvester.formats.batch import Batch
 from harvester.formats.document import Document
 from harvester.formats.notes import Notes, UnreadableError, quoted
 
 
-def parse(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file, or - for standard input.")],
-    base: Annotated[str | None, typer.Option(metavar="URL", help="The file's address, for relative URLs.")] = None,
-    format: Annotated[OutputFormat, typer.Option(help="All but text give every field.")] = OutputFormat.TEXT,
-    max_bytes: Annotated[int, typer.Option(metavar="BYTES", help="Bytes of it, unpacked.")] = Options.max_bytes,
-    max_gzip_layers: Annotated[int, typer.Option(metavar="N", help="Layers of gzip.")] = Options.max_gzip_layers,
-    max_sitemaps: Annotated[int, typer.Option(metavar="N", help="Children of an index.")] = Options.max_sitemaps,
-    max_url_length: Annotated[int, typer.Option(metavar="BYTES", help="Bytes of one URL.")] = Options.max_url_length,
-) -> int:
-    """Print the entries of a local sitemap or feed, or the children of an index.
+@dataclass(frozen=True)
+class FileLimits:
+    max_bytes: int = option(Options.max_bytes, LIMITS, "The most to read of the file, after unpacking.", "BYTES")
+    max_gzip_layers: int = option(Options.max_gzip_layers, LIMITS, "The most layers of gzip to unpack.", "N")
+    max_sitemaps: int = option(Options.max_sitemaps, LIMITS, "The most sitemaps to take from an index.", "N")
+    max_url_length: int = option(Options.max_url_length, LIMITS, "Drop any URL longer than this.", "BYTES")
 
-    Needs no network and no Redis. Exits with 1 if the file is not a sitemap, or is not whole.
+
+def parse(
+    limits: FileLimits,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file, or - for standard input.")],
+    base: Annotated[
+        str | None, typer.Option(metavar="URL", help="The file's address, against which relative URLs are resolved.")
+    ] = None,
+    format: Annotated[
+        OutputFormat, typer.Option(help="The format to print. Text has only URLs, and the others have every field.")
+    ] = OutputFormat.TEXT,
+) -> int:
+    """Print the URLs in a local sitemap, index or feed.
+
+    It needs no network and no Redis. It exits with 1 if the file is not a sitemap, or cannot be read whole.
 
     \b
     Examples:
@@ -36,9 +46,7 @@ def parse(
     """
     if file.parts[:1] in (("http:",), ("https:",)):
         raise InputError("parse reads only local files; `harvester harvest ADDRESS -o -` fetches a sitemap")
-    options = Options(
-        max_bytes=max_bytes, max_gzip_layers=max_gzip_layers, max_sitemaps=max_sitemaps, max_url_length=max_url_length
-    )
+    options = Options(**asdict(limits))
     address = base and urls.normalize(base)
     if base and not address:
         raise InputError(f"--base must be an http(s) address, not {quoted(base)}")

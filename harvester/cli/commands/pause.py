@@ -6,7 +6,9 @@ from harvester.core.settings import Location
 
 
 def pause(location: Location, roots: Roots = None, label: Label = None) -> None:
-    """Stop fetching for some sites, or for the whole fleet, until `resume`. Nothing is lost or counted as a failure.
+    """Stop fetching for some sites, or for the whole fleet.
+
+    The pause lasts until `harvester resume`. Nothing is lost or counted as a failure.
 
     \b
     Examples:

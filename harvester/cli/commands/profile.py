@@ -36,17 +36,21 @@ from harvester.store.sites import contents, listing, registry
 def profile(
     options: Annotated[Options, Use.PROFILE],
     location: Location,
-    roots: Annotated[list[str], typer.Argument(metavar="ROOT", help="A domain, a site's address, or a sitemap's.")],
-    top: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="Sections and languages to name.")] = 20,
+    roots: Annotated[
+        list[str], typer.Argument(metavar="ROOT", help="A domain, or the address of a site or a sitemap.")
+    ],
+    top: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10_000, help="How many sections and languages to name.")
+    ] = 20,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write charts, as one .html file.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write charts to this .html file.")
     ] = None,
 ) -> int:
-    """Set sites side by side: URLs by section, by age of lastmod and by language.
+    """Count sites' URLs by section, age and language.
 
-    A stored site is taken as it is, unless --force is given. Any other is read now, and is not stored.
-    Exits with 1 if some site is partial or failed.
+    A stored site is counted as it is stored, unless you give --force or an option that needs its sitemaps, such as
+    --scope. Any other site is read now, and is not stored. It exits with 1 if any site is partial or failed.
 
     \b
     Examples:

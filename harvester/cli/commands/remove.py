@@ -18,9 +18,12 @@ def remove(
     roots_file: RootsFile = None,
     label: Label = None,
     announce: Annotated[bool, typer.Option("--announce", help="Send a `removed` event for each URL.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="With --label: do not ask first.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --label, do not ask for confirmation.")] = False,
 ) -> None:
-    """Remove sites with all that is stored of them, or single start sitemaps. Stops their runs.
+    """Remove sites, with everything that is stored for them.
+
+    A run that is under way is stopped. If you name a start sitemap, only that sitemap is removed, with the URLs
+    that no other sitemap lists.
 
     \b
     Examples:

@@ -14,12 +14,14 @@ from harvester.store.sites import listing
 
 def resend(
     location: Location,
-    group: Annotated[str, typer.Option(metavar="NAME", help="The consumer group.")],
+    group: Annotated[str, typer.Option(metavar="NAME", help="The consumer group that gets the URLs.")],
     roots: Roots = None,
     label: Label = None,
-    every: Annotated[bool, typer.Option("--all", help="Every stored site.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="Choose every stored site.")] = False,
 ) -> None:
-    """Send some sites' stored URLs to one group again, as `added` events. Its consumer need not be stopped.
+    """Send some sites' stored URLs to one consumer group again.
+
+    They arrive as `added` events. The group's consumer can keep running.
 
     \b
     Examples:

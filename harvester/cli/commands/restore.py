@@ -12,12 +12,19 @@ from harvester.store.backup import file, load
 
 def restore(
     location: Location,
-    path: Annotated[Path, typer.Argument(metavar="FILE")],
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `harvester backup` wrote.")],
     no_replay: Annotated[
-        bool, typer.Option("--no-replay", help="Spare the groups a replay, as none has read anything since the backup.")
+        bool,
+        typer.Option(
+            "--no-replay",
+            help="Do not give the consumer groups a replay. Use this only if none has read anything since the backup.",
+        ),
     ] = False,
 ) -> None:
-    """Load a backup into an empty store of any kind. If it is cut off, run it again.
+    """Load a backup into an empty store.
+
+    The store need not be of the same kind as the one that was backed up. If the command is interrupted, run it
+    again.
 
     \b
     Example:

@@ -6,7 +6,9 @@ from harvester.core.settings import Location
 
 
 def resume(location: Location, roots: Roots = None, label: Label = None) -> None:
-    """Undo `pause`. Resuming the fleet leaves paused the sites that were paused by name.
+    """Undo `pause`.
+
+    Resuming the whole fleet does not resume the sites that were paused by name or by label.
 
     \b
     Examples:

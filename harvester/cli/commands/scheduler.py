@@ -8,9 +8,10 @@ from harvester.engine.schedule import tick
 
 
 def scheduler(location: Location) -> None:
-    """Start the runs of added sites as they fall due, until stopped. Logs JSON lines.
+    """Start the added sites' runs as they fall due.
 
-    Run two, and either can die.
+    It runs until stopped, and logs JSON lines. You can run two schedulers, so that one carries on if the other
+    dies.
 
     \b
     Example:

@@ -22,13 +22,17 @@ class Callers:
     api_token: str = option(
         "",
         "API",
-        "Required by the API, which can then change the fleet, and as the pages' password.",
+        "Require this token for the API, and as the status page's password. Without a token, the API is read-only.",
         "TOKEN",
         form=(r"[!-~]*", "ASCII without spaces"),
         secret=True,
     )
     api_token_file: str = option("", "API", "Read the token from this file.", "FILE")
-    allow_network: tuple[str, ...] = repeatable("API", "Let its sites reach addresses that are not public.", "CIDR")
+    allow_network: tuple[str, ...] = repeatable(
+        "API",
+        "Let sites that are added through the API reach this network, although its addresses are not public.",
+        "CIDR",
+    )
 
     def __post_init__(self) -> None:
         check(self)
@@ -46,10 +50,15 @@ def serve(
     callers: Callers,
     signing: Signing,
     location: Location,
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")] = 8180,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 takes any free port.")
+    ] = 8180,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
-    """Serve the status page, Prometheus's /metrics and the JSON API until stopped. Logs JSON lines.
+    """Serve the status page, the metrics and the JSON API.
+
+    It runs until stopped, and logs JSON lines. It signs no requests: with --signing-key, it publishes that key's
+    public directory.
 
     \b
     Examples:

@@ -9,7 +9,9 @@ from harvester.core.errors import InputError
 
 
 def signing_key(file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write the private key.")]) -> None:
-    """Make a key for signed requests (Web Bot Auth), and print its public directory.
+    """Make a key for signed requests (Web Bot Auth).
+
+    It writes the private key to FILE, and prints the key's public directory.
 
     \b
     Examples:

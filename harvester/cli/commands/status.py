@@ -23,7 +23,10 @@ from harvester.store.status import overview
 
 def status(
     location: Location,
-    root: Annotated[str | None, typer.Argument(metavar="ROOT", help="One site.", show_default=False)] = None,
+    root: Annotated[
+        str | None,
+        typer.Argument(metavar="ROOT", help="The site to show. Leave it out for the fleet.", show_default=False),
+    ] = None,
     state: Annotated[
         str | None,
         typer.Option(metavar="STATE", help=f"List the sites in one state: {', '.join(listing.STATES)}; or all."),
@@ -31,7 +34,9 @@ def status(
     label: Label = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show the fleet, or one site's sitemaps with their counts and problems.
+    """Show the state of the fleet, or of one site.
+
+    For one site, it shows the options, the sitemaps with their counts, and the problems.
 
     \b
     Examples:

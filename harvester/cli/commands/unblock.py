@@ -8,8 +8,12 @@ from harvester.cli.terminal import say
 from harvester.core.settings import Location
 
 
-def unblock(location: Location, domain: Annotated[str, typer.Argument(metavar="DOMAIN")]) -> None:
-    """Undo `block`. The domain's sites must be added again.
+def unblock(
+    location: Location, domain: Annotated[str, typer.Argument(metavar="DOMAIN", help="A blocked domain.")]
+) -> None:
+    """Undo `block`.
+
+    The domain's sites do not come back by themselves, so add them again.
 
     \b
     Example:

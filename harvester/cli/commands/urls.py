@@ -7,7 +7,7 @@ import typer
 
 from harvester.cli.location import open_store
 from harvester.cli.naming import Label, stored_sites
-from harvester.cli.output import EntryWriter, OutputFormat, OutputPath, writing
+from harvester.cli.output import EntryWriter, FormatOption, OutputPath, writing
 from harvester.cli.terminal import say
 from harvester.core.errors import InputError
 from harvester.core.settings import Location, check, repeatable
@@ -21,8 +21,8 @@ from harvester.store.sites import contents, listing
 
 @dataclass(frozen=True)
 class Printed:
-    include: tuple[str, ...] = repeatable("Choosing", "Print only pages that match. The store keeps all.", "REGEX")
-    exclude: tuple[str, ...] = repeatable("Choosing", "Do not print pages that match.", "REGEX")
+    include: tuple[str, ...] = repeatable("Pages", "Print only the pages whose URL matches.", "REGEX")
+    exclude: tuple[str, ...] = repeatable("Pages", "Leave out the pages whose URL matches.", "REGEX")
 
     def __post_init__(self) -> None:
         check(self)
@@ -34,16 +34,16 @@ class Printed:
 def urls(
     printed: Printed,
     location: Location,
-    root: Annotated[str | None, typer.Argument(metavar="ROOT", help="The site.", show_default=False)] = None,
+    root: Annotated[str | None, typer.Argument(metavar="ROOT", help="A stored site.", show_default=False)] = None,
     label: Label = None,
-    every: Annotated[bool, typer.Option("--all", help="Every stored site.")] = False,
-    format: Annotated[
-        OutputFormat | None, typer.Option(help="All but text give every field. Default: as -o ends, or text.")
-    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Choose every stored site.")] = False,
+    format: FormatOption = None,
     output: OutputPath = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=SINCE_HELP)] = None,
 ) -> None:
-    """Print the URLs that are stored, each once for its site.
+    """Print the stored URLs of one or more sites.
+
+    It fetches nothing, and its filters do not change the store.
 
     \b
     Examples:

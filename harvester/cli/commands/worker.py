@@ -20,7 +20,9 @@ def worker(
         float, typer.Option(metavar="SECONDS", min=0, help="How long jobs may go on after SIGTERM or Ctrl-C.")
     ] = 20,
 ) -> None:
-    """Run jobs until stopped. Logs JSON lines.
+    """Run the fleet's jobs, which fetch sitemaps and pages.
+
+    It runs until stopped, and logs JSON lines.
 
     \b
     Examples:

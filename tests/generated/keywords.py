@@ -33,7 +33,3 @@ def rewritten():
         lines = "".join(f"    {one.name}: {_annotation(one)} | None\n" for one in options)
         text = re.sub(rf"(class {name}.*\n.*\n\n)(?:.+\n)+", rf"\1{lines}", text)
     return text
-
-
-if __name__ == "__main__":
-    FILE.write_text(rewritten())
