@@ -32,7 +32,7 @@ def rewritten():
         "## The site can still be complete",
         _table(MILD),
         "## Findings of check",
-        "[`check`](check.md) reports the problems above under the same codes, with advice for the site's owner."
+        "When [`check`](check.md) meets a problem above, it uses the same code and gives advice for the site's owner."
         f" It counts {warnings} as warnings, and the others as errors.",
         "Only `check` reports the codes below. It requests pages only if you give it `--pages` or `--sample`.",
         "### Errors",
