@@ -74,6 +74,26 @@ def test_each_url_comes_once_and_none_is_missed_when_its_file_changes_between_pa
     assert set(site.paths(one["url"] for one in first["items"] + rest)) >= {*pages[500:], "/b"}
 
 
+@pytest.mark.parametrize("was_listed_twice", [False, True])
+def test_url_that_moves_to_a_file_that_was_already_given_is_not_missed(api, web, was_listed_twice):
+    own = {name: [f"/{name}1", f"/{name}2"] for name in "abc"}
+    site = web.site().shards(**{name: urlset(*pages) for name, pages in own.items()})
+    path = f"{api.swept(site.root)}/urls"
+    first, middle, last = dict.fromkeys(one["url"][-2] for one in api.all(path))
+    copy = ["/moves 2026-01-01"] if was_listed_twice else []
+    site.files[f"/{first}.xml"] = urlset(*own[first], *copy)
+    site.files[f"/{last}.xml"] = urlset(*own[last], "/moves 2026-02-01")
+    api.fleet.harvest(site)
+    page = api("GET", f"{path}?limit=3")
+    assert [one["url"][-2] for one in page["items"]] == [first, first, middle]
+
+    site.files[f"/{first}.xml"] = urlset(*own[first], "/moves 2026-01-01")
+    site.files[f"/{last}.xml"] = urlset(*own[last])
+    api.fleet.harvest(site)
+    entries = page["items"] + api.all(path, limit=2, cursor=page["next"])
+    assert set(site.paths(one["url"] for one in entries)) == {"/moves", *own["a"], *own["b"], *own["c"]}
+
+
 def test_no_credential_can_be_read_back(api, web):
     site = web.site({"/sitemap.xml": index("/a.xml?token=hunter2", "/b.xml")})
     site.files["/b.xml"] = urlset("/page?key=data")

@@ -5,6 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harvester import Client
 from harvester.store import counters
+from tests.rig.fleet import rows
 from tests.rig.pages import FEB, Published
 from tests.rig.servers import until
 from tests.service.programs import TOKEN, request, serve
@@ -50,5 +51,8 @@ def test_pages_metrics_and_status_show_checks_and_spared_events(new_fleet, web):
     samples = {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
     assert samples["harvester_checks_total", "edited"] == 1 and samples["harvester_checks_total", "late"] == 0
     assert (samples["harvester_spared_events_total",], samples["harvester_requests_total", "check"]) == (11, 25)
+    (listed,) = served.get("api/v1/sites").json()["items"]
+    printed = rows(fleet.command("urls", site.site.root, "--format", "jsonl").stdout)
+    assert served.get(f"api/v1/sites/{listed['id']}/urls").json()["items"] == printed  # with no spared lastmod
     status = fleet.command("status", site.site.root).stdout
     assert "12 of its pages have a fingerprint" in status and " rebuild " in status

@@ -175,8 +175,8 @@ def resend_site(store: Connected, site: Stored, body: shapes.Recipient) -> Row:
 
 @_site.get("/urls", response_model=Paged[shapes.EntryAnswer])
 def list_urls(store: Connected, site: Stored, cursor: str = "", limit: Limit = 100) -> Row:
-    """By sitemap. One that changes between two pages is given again from its start."""
-    place = _opened(entry_pages.EntryPlace, cursor) if cursor else entry_pages.EntryPlace()
+    """By sitemap. If the site changes between two pages, some entries come again, so that none is missed."""
+    place = _opened(entry_pages.EntryPlace, cursor) if cursor else entry_pages.EntryPlace(given={})
     entries, following = entry_pages.page(store, site, place, limit)
     return {"items": entries, "next": following and _opaque(following)}
 
