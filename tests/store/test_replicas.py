@@ -10,13 +10,16 @@ import pytest
 import redis
 from redis.crc import key_slot
 
+from harvester.admin import add
 from harvester.core.errors import StoreDownError
+from harvester.crawl.roots import parse_root
 from harvester.engine.schedule import reconcile
 from harvester.store import keys
 from harvester.store.connect import Store
 from harvester.store.servers import nodes, replicas, server
 from harvester.store.servers.script import Program
 from harvester.store.servers.server import Server
+from harvester.store.sites import registry
 from tests.rig.servers import SLOTS, ClusterNode, Kvrocks, Redis, cluster, free_port, until
 from workers import jobs
 
@@ -99,6 +102,23 @@ def test_silent_replica_is_given_up_on_once_for_all_processes_until_it_catches_u
             assert primary.client.info("commandstats")["cmdstat_wait"]["calls"] == waits
         until_in_step(primary)
         assert_write_waits_for(replica, Server.connect(primary.url))
+
+
+def test_adding_and_removing_sites_and_setting_defaults_wait_for_the_replica():
+    site = parse_root("http://a.test")
+    with pair(Redis) as (primary, replica), ThreadPoolExecutor(1) as thread:
+        store = Store.connect(primary.url)
+        for change in (
+            lambda: add.add(store, [(site, {})]),
+            lambda: add.set_defaults(store, {"retries": 1}),
+            lambda: registry.update(store, site, {"retries": 2}),
+            lambda: registry.unschedule(store, site.name),
+            lambda: registry.forget(store, site.name),
+        ):
+            with frozen(replica):
+                changing = thread.submit(change)
+                assert not wait([changing], 0.1).done
+            changing.result()
 
 
 def test_full_server_takes_a_note():

@@ -86,4 +86,7 @@ function ops.forget(site)
 end
 
 if ARGV[1] ~= 'add' and ARGV[1] ~= 'due' and ARGV[1] ~= 'overdue' then even_if_full() end
+-- No sweep would repair these if a failover undid them, so their callers wait for the replicas.
+local REPLICATED = {add = true, set_defaults = true, update = true, unschedule = true, forget = true}
+if REPLICATED[ARGV[1]] then for_replicas() end
 return ops[ARGV[1]](unpack(ARGV, 2))

@@ -86,7 +86,8 @@ def write(store: Store, changes: Sequence[Change]) -> set[str]:
         )
         for site, own, replaced in changes
     ]
-    return {site.decode() for site in store.run(_SCRIPT, "", "add", codec.encode(rows))} if rows else set()
+    late = store.run(_SCRIPT, "", "add", codec.encode(rows), replicated=True) if rows else []
+    return {site.decode() for site in late}
 
 
 def defaults(store: Store) -> Overrides:
@@ -106,7 +107,7 @@ def _decoded_defaults(stored: dict[bytes, bytes]) -> Overrides:
 
 def set_defaults(store: Store, changes: Overrides) -> None:
     encoded = {name: "" if value is None else codec.encode(value).decode() for name, value in changes.items()}
-    store.run(_SCRIPT, "", "set_defaults", codec.encode(encoded))
+    store.run(_SCRIPT, "", "set_defaults", codec.encode(encoded), replicated=True)
 
 
 def entries(store: Store, sites: Sequence[str]) -> list[bytes | None]:
@@ -163,7 +164,7 @@ def overdue(store: Store) -> tuple[int, float]:
 
 
 def update(store: Store, site: Site, own: Overrides) -> None:
-    store.run(_SCRIPT, "", "update", site.name, encode(site, own))
+    store.run(_SCRIPT, "", "update", site.name, encode(site, own), replicated=True)
 
 
 def make_due(store: Store, sites: Sequence[str]) -> None:
@@ -177,7 +178,7 @@ def hold(store: Store, site: str) -> None:
 
 
 def unschedule(store: Store, site: str) -> None:
-    store.run(_SCRIPT, "", "unschedule", site)
+    store.run(_SCRIPT, "", "unschedule", site, replicated=True)
 
 
 def recount(store: Store, site: str, urls: int) -> None:
@@ -185,4 +186,4 @@ def recount(store: Store, site: str, urls: int) -> None:
 
 
 def forget(store: Store, site: str) -> None:
-    store.run(_SCRIPT, "", "forget", site)
+    store.run(_SCRIPT, "", "forget", site, replicated=True)
