@@ -30,6 +30,7 @@ Label = Annotated[
         "--label",
         metavar="NAME=VALUE",
         help="Choose the sites that have this label. If you repeat it, a site must have them all.",
+        allow_from_autoenv=False,  # HARVESTER_LABEL may be set for `add`, and must not choose what is paused or removed
     ),
 ]
 

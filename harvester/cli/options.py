@@ -45,7 +45,7 @@ def expanded(command: Command) -> Command:
 def bind_variables(command: Any) -> None:
     """Let HARVESTER_MAX_URLS stand for --max-urls. A repeatable option's variable has one value to a line."""
     for parameter in command.params:
-        if parameter.param_type_name == "option":
+        if parameter.param_type_name == "option" and parameter.allow_from_autoenv:
             parameter.envvar = "HARVESTER_" + max(parameter.opts, key=len).lstrip("-").replace("-", "_").upper()
             parameter.show_envvar = False
             if parameter.multiple:

@@ -90,6 +90,13 @@ def test_a_label_that_chooses_nothing_never_means_the_fleet(fleet):
     assert paused(fleet) == [] and len(list(listing.names(fleet.store))) == 4
 
 
+def test_a_variable_that_labels_new_sites_chooses_none(fleet):
+    fleet.env |= {"HARVESTER_LABEL": "customer=acme", "HARVESTER_YES": "1"}
+    assert fleet.command("remove").returncode == 2 and fleet.command("pause").returncode == 0
+    assert paused(fleet) == [""] and len(list(listing.names(fleet.store))) == 4
+    assert len(fleet.command("status").stdout.splitlines()) == 2  # the variable does still narrow a mere list
+
+
 def test_remove_by_label_asks_first(fleet):
     def answering(reply):
         keyboard, terminal = pty.openpty()

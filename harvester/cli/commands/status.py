@@ -7,7 +7,6 @@ import typer
 
 from harvester.admin import choose, describe
 from harvester.cli.location import open_store
-from harvester.cli.naming import Label
 from harvester.cli.report import Report
 from harvester.cli.site_options import as_flags
 from harvester.cli.terminal import json_line
@@ -31,7 +30,9 @@ def status(
         str | None,
         typer.Option(metavar="STATE", help=f"List the sites in one state: {', '.join(listing.STATES)}; or all."),
     ] = None,
-    label: Label = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="List the sites that have this label. Repeatable.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the state of the fleet, or of one site.
