@@ -33,6 +33,8 @@ def _row(option):
     value = "|".join(kind) if is_choice else option.metavar
     names = ", ".join(f"`{name} {value}`" if value else f"`{name}`" for name in option.opts)
     meaning, _, default = option.help.partition(" Default: ")
+    if not option.envvar:
+        meaning += " No environment variable sets it."
     return names, _marked_up(meaning), _marked_up(default.removesuffix(".")) or _default(option)
 
 

@@ -115,8 +115,8 @@ def _warn_of_narrowing(store: Store, plan: Plan, choices: list[str]) -> None:
     if choices and (removed := narrowing.would_remove(store, plan)):
         say(
             f"harvester: warning: with {' and '.join(map(flag, choices))}, this removes {removed:,} of the URLs stored "
-            f"for {plan.site.name} and announces that; a harvest without brings them back. "
-            "To print a subset and keep the rest, use `harvester urls ROOT --include REGEX`, or --exclude."
+            f"for {plan.site.name} and sends `removed` events for them. Harvesting with the earlier options brings "
+            "them back. To print a subset and keep the rest, use `harvester urls ROOT --include REGEX`, or --exclude."
         )
 
 
