@@ -50,7 +50,7 @@ def record_file(
             db.add_file(AuditedFile(sitemap, document.kind, db.listings - before, 0, document.size))
         raise
     db.add_file(AuditedFile(sitemap, document.kind, db.listings - before, len(document.children), document.size))
-    db.add(_chosen_flaws(sitemap, found, options))
+    db.add(_with_one_mapped_host(_chosen_flaws(sitemap, found, options)))
     db.add(_future(sitemap, ((url, date, found.child_lines.get(url, 0)) for url, date, _ in document.children), now))
     if found.loss:
         db.note_unread(sitemap, *found.loss)
@@ -72,6 +72,20 @@ def _chosen_flaws(sitemap: str, found: NumberedNotes, options: Options) -> Itera
             yield finding
         elif finding.code in _OF_THE_WHOLE_FILE:
             yield finding._replace(url=None)
+
+
+def _with_one_mapped_host(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """`--map-host` touches every entry of a file. A finding for each entry would bury the real ones."""
+    mapped: Finding | None = None
+    for finding in findings:
+        if finding.code != Code.MAPPED_HOST:
+            yield finding
+        elif mapped:
+            mapped = mapped._replace(times=mapped.times + finding.times)
+        else:
+            mapped = finding._replace(line=None, url=None)
+    if mapped:
+        yield mapped
 
 
 def _future(sitemap: str, entries: Iterable[tuple[str, str | None, int]], now: float) -> Iterator[Finding]:

@@ -154,6 +154,14 @@ def test_every_kind_of_finding_is_reported_once_with_a_remedy(web, audited, tmp_
     assert {row["code"] for row in rows} == {*AuditCode, *Code} - NOT_STAGED
 
 
+def test_a_mapped_host_is_one_finding_for_a_file_with_other_flaws(web):
+    site = web.site({"/sitemap.xml": urlset("http://live.test/1", "http://live.test/2 never", "http://live.test/3")})
+    env = environment(http_proxy=web.address)
+    report = json.loads(harvester("check", site.root, "--map-host", f"live.test={site.root}", "--json", env=env).stdout)
+    found = [(one["code"], one.get("url"), one["count"]) for one in report["problems"]]
+    assert found == [("mapped-host", None, 3), ("bad-value", f"{site.root}/2", 1)]
+
+
 def test_every_code_that_an_audit_can_meet_has_a_remedy():
     assert all(remedy(code).endswith(".") for code in {*AuditCode, *Code} - {Code.BLOCKED})
 
