@@ -27,6 +27,8 @@ PORTS = "8000", "8180"
 TOOLS = "cat", "curl", "grep", "mkdir", "rm", "sed"
 """All that the page may use of the machine's own PATH."""
 
+SUCCEEDED, FAILED = "STEP-SUCCEEDED", "STEP-FAILED"
+TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 STEP = re.compile(r"(<!-- repeat -->\n)?```sh\n(.*?)```\n(?:\n```(?:text|json)\n(.*?)```\n)?", re.S)
 
 
@@ -52,29 +54,40 @@ def comparable(output):
 
 
 class Shell:
-    """One bash, which keeps its variables and jobs from one step to the next. It stops its jobs when it exits."""
+    """One bash, which keeps its variables and jobs from one step to the next, and stops its jobs when it exits.
+
+    It prints to a terminal, as the reader's does, because Harvester words some messages differently for a pipe.
+    """
 
     def __init__(self, folder, path):
-        self._folder = folder
-        env = environment(PATH=os.pathsep.join(map(str, path)))
+        env = environment(PATH=os.pathsep.join(map(str, path)), TERM="xterm", COLUMNS="120")
+        ours, theirs = os.openpty()
+        self._terminal = open(ours, encoding="utf-8", newline="\n")  # noqa: SIM115
         self._bash = subprocess.Popen(
-            [shutil.which("bash")], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=folder, env=env
+            shutil.which("bash"), stdin=subprocess.PIPE, stdout=theirs, stderr=theirs, text=True, cwd=folder, env=env
         )
-        self.run("set -e -o pipefail; trap 'kill $(jobs -p) 2> /dev/null || true; wait' EXIT")
+        os.close(theirs)
+        self.run(f"set -e -o pipefail; trap 'echo {FAILED}; kill $(jobs -p) 2> /dev/null || true; wait' EXIT")
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self._bash.communicate()
+        self._terminal.close()
 
     def run(self, commands):
-        """Give what the commands printed, on both streams."""
-        output = self._folder / "output"
-        print(f"{{ {commands}\n}} < /dev/null > '{output}' 2>&1; echo done", file=self._bash.stdin, flush=True)
-        succeeded = self._bash.stdout.readline() == "done\n"
-        assert succeeded, f"{commands}failed:\n{output.read_text()}"
-        return output.read_text()
+        """Give the text that the commands leave on the screen."""
+        print(f"{{ {commands}\n}} < /dev/null; echo {SUCCEEDED}", file=self._bash.stdin, flush=True)
+        screen = ""
+        while True:
+            # A progress line is overwritten by what follows its carriage return.
+            line = self._terminal.readline().rstrip().rpartition("\r")[2]
+            line = TERMINAL_CODE.sub("", line)
+            assert not line.endswith(FAILED), f"{commands}failed:\n{screen}"
+            if line.endswith(SUCCEEDED):
+                return screen + line.removesuffix(SUCCEEDED)
+            screen += line + "\n"
 
 
 def is_listening(port):
