@@ -54,7 +54,7 @@ def bind_variables(command: Any) -> None:
 
 def arrange_help(command: Any, hidden: tuple[str, ...]) -> None:
     """Let the description wrap to the terminal, put the limits last, and leave out the `hidden` options."""
-    description, mark, examples = command.help.partition("\b")
+    description, mark, examples = (command.help or "").partition("\b")  # python -OO drops docstrings
     command.help = re.sub(r"(?<!\n)\n(?!\n)", " ", description) + mark + examples
     # Typer shows the groups in the order of their first options.
     command.params.sort(key=lambda parameter: parameter.rich_help_panel == LIMITS)
