@@ -84,6 +84,12 @@ NOISE = [
     ("inside", "<p>Last updated on Mar 3, 2041 at 10:41 UTC</p><p>Build 41af03c</p>"),
     ("inside", "<span class='view-count'>41</span>"),
     ("inside", "<span class='views'>41</span> <p>41 people are viewing this</p>"),
+    ("inside", "<ul><li>Viewed: 41<li>Zugriffe: 41<li><i class='fa fa-eye'></i> 1.41K<li class='hits'>41</ul>"),
+    ("inside", "<p><b>41</b> personnes regardent</p><p>Order within 2 hrs 41 mins for dispatch today</p>"),
+    ("inside", "<p><b>Read also: <a href='/x'>The 41 best urns</a></b></p>"),
+    ("inside", "<form id='form-review'>What is 41 + 1?</form><marquee>41 dead</marquee>"),
+    ("inside", f"<h3>You may have missed</h3><div>{cards('41st')}</div>"),
+    ("before", "<div>Friday, 10:41</div>"),
     ("inside", "<div class='ad-slot'>Save 41%</div>"),
     ("inside", f"<div><h2>Read next</h2>{links('41st', 2)}</div>"),
     ("after", f"<section class='related products'>{cards('41st', after='<span class=price>$41</span>')}</section>"),
@@ -165,6 +171,41 @@ def test_a_lone_teaser_beside_a_long_article_does_not_count():
     assert not differs(page(story=STORY * 2, after=f"<div>{links('41st', 1)}</div>"))
     assert differs(page(story=STORY * 2, inside=links("41st", 1)))
     assert differs(page(story=STORY * 2, after="<a href='/buy'>Buy this kettle from us for $41</a>"))
+
+
+def test_a_slogan_before_a_product_does_not_count_but_a_price_there_does():
+    product = STORY + "<p>$20</p>"
+    assert not differs(page(before="<div>Free delivery over $41</div>", story=product))
+    assert differs(page(before="<div><b>$41</b></div>", story=product))
+    assert differs(page(before="<div>This kettle is now only $41</div>"))
+
+
+def test_prose_before_the_headline_counts():
+    assert differs(page(before=f"<div><p>{SENTENCE * 2} Use 41 grams.</p></div>"))
+
+
+@pytest.mark.parametrize(
+    "headline", ["<h2>Kettles</h2>", "<h2 itemprop=headline>Urns</h2>", "<p class=pageHeading>Urns</p>"]
+)
+def test_a_page_without_h1_may_still_have_a_headline(headline):
+    assert not differs(page(before="<div>Friday, 10:41</div>").replace("<h1>Descaling</h1>", headline))
+
+
+def test_the_main_text_ends_with_a_marked_article_body():
+    story = f"<p>In 77 words.</p><div itemprop='articleBody'>{STORY}</div>"
+    html = page(story=story, outside="<div><h3>Saying of the day</h3><p>Count to 41.</p></div>")
+    assert not differs(html)
+    assert differs(html, "77", "78") and differs(html, "Hard", "Soft")
+
+
+def test_products_under_a_heading_count_unless_the_page_has_its_own_price():
+    popular = f"<h2>Popular</h2><div>{cards('41st', after='$41')}</div>"
+    assert differs(page(before="<div>$0 - $50</div>", story=f"<p>{SENTENCE * 2}</p>", after=popular))
+    assert not differs(page(story="<p>A steel kettle.</p><p>$20</p>", inside=popular))
+
+
+def test_comments_do_not_count_under_prose_that_has_no_paragraphs():
+    assert not differs(page(story=f"{SENTENCE * 2}<br>" * 2, after="<div id='comments'><p>I have 41.</p></div>"))
 
 
 def test_comments_count_in_a_forum():

@@ -13,6 +13,7 @@ from harvester.formats.maintext.teasers import LEAST_ARTICLE, LEAST_PROSE, drop_
 _LEAST_TEXT = 10
 _LEAST_TEXT_WITH_SCRIPTS = 60  # more than a shell says while it loads
 _LONGEST_PRICE = 100
+_LEAST_SENTENCES = 100  # so long a run of text is prose, even on a page that has no <p>
 _FEW_LINKS = 3  # as a byline has
 _INVERT = bytes.maketrans(b"\0\1", b"\1\0")
 
@@ -24,15 +25,16 @@ def main_text(html: str) -> str | None:
     _drop_furniture(page)
     _drop_comments(page)
     _narrow_to_main(page)
+    _narrow_to_article_body(page)
+    _drop_preamble(page)
     drop_teasers(page)
     _restore_prices(page)
     text = " ".join(filter(None, map(wording.without_transients, lines_of(page.text(page.is_main)))))
     if len(text) < (_LEAST_TEXT_WITH_SCRIPTS if outline.facts["script"] else _LEAST_TEXT):
         return None
-    title = lines_of(outline.facts["title"][0][1]) if outline.facts["title"] else []
     prices_beside = filter(wording.is_price, lines_of(page.text(page.is_main.translate(_INVERT))))
     offers = [value for place, value in outline.facts["offer"] if not page.is_dropped[place]]
-    return "\n".join([*title, text, *prices_beside, *offers])
+    return "\n".join([page.title, text, *prices_beside, *offers])
 
 
 def _drop_furniture(page: Page) -> None:
@@ -86,7 +88,12 @@ def _drop_comments(page: Page) -> None:
     if not comments:
         return
     in_comments = page.marks(comments)
-    prose = sum(sum(page.unlinked[start:end]) for start, end in page.spans["paragraph"] if not in_comments[start])
+    in_paragraph = page.marks(page.spans["paragraph"])
+    prose = sum(
+        size
+        for size, is_paragraph, is_comment in zip(page.unlinked, in_paragraph, in_comments, strict=True)
+        if not is_comment and (is_paragraph or size >= _LEAST_SENTENCES)
+    )
     if prose >= LEAST_PROSE or page.outline.facts["offer"] or page.spans["price"]:
         for start, end in comments:
             page.drop(start, end)
@@ -99,6 +106,39 @@ def _narrow_to_main(page: Page) -> None:
         inside[start:end] = page.is_main[start:end]
     if page.spans["main"] and 2 * page.size(inside) >= page.size(page.is_main):
         page.is_main = inside
+
+
+def _narrow_to_article_body(page: Page) -> None:
+    """If the page marks an article's body, and has no `<main>`, the main text ends where that body does."""
+    starts = {place for place, _ in page.outline.facts["articleBody"]}
+    if not starts or page.spans["main"]:
+        return
+    bodies = [span for span in page.spans["block"] + page.spans["article"] if span[0] in starts]
+    if page.size(page.marks(bodies)) >= LEAST_PROSE:
+        page.set_main(max(end for _, end in bodies), len(page.pieces), False)
+
+
+def _drop_preamble(page: Page) -> None:
+    """With no `<main>`, short lines before the element that holds the headline and the prose are the site's."""
+    if page.spans["main"] or not page.headline:
+        return
+    paragraphs = [span for span in page.spans["paragraph"] if page.is_main[span[0]]]
+    longest = max(paragraphs, key=lambda span: sum(page.unlinked[span[0] : span[1]]), default=None)
+    if not longest:
+        return
+    first, last = sorted([page.headline[0], longest])
+    holders = [
+        span for span in page.spans["block"] + page.spans["article"] if span[0] < first[0] and last[1] <= span[1]
+    ]
+    start, end = max(holders, default=(0, 0))
+    has_prose = any(sum(page.unlinked[at:until]) >= LEAST_PROSE for at, until in paragraphs if at < start)
+    if has_prose or sum(page.unlinked[:start]) >= LEAST_ARTICLE:
+        return
+    page.set_main(0, start, False)  # it may have the buy box
+    if any(map(wording.is_price_tag, page.lines(start, end))):  # then a slogan with a price is not about this product
+        for at in range(start):
+            if page.unlinked[at] > wording.LONGEST_PRICE_TAG:
+                page.drop(at, at + 1)
 
 
 def _restore_prices(page: Page) -> None:

@@ -33,8 +33,10 @@ class Page:
         for start, end in self.spans["unseen"]:
             self.drop(start, end)
         self.unlinked_at_first = sum(self.unlinked)
+        titles = outline.facts["title"]
+        self.title = " ".join(lines_of(titles[0][1])) if titles else ""
         self.headline = self._headline()
-        """The span of the page's own h1, if it has one."""
+        """The span of the page's own headline, if it has one."""
         self._anchors = [start for start, _ in self.headline + self.spans["main"][:1]]
 
     def holds_anchor(self, start: int, end: int) -> bool:
@@ -50,6 +52,9 @@ class Page:
     def set_main(self, start: int, end: int, is_main: bool) -> None:
         self.is_main[start:end] = bytes([is_main]) * (end - start)
 
+    def lines(self, start: int, end: int) -> list[str]:
+        return lines_of("".join(self.pieces[start:end]))
+
     def marks(self, spans: list[Span]) -> bytearray:
         marks = bytearray(len(self.pieces))
         for start, end in spans:
@@ -63,10 +68,20 @@ class Page:
         return "".join(compress(self.pieces, marks))
 
     def _headline(self) -> list[Span]:
-        """The first h1 in the content, or else the first that is not a link, as a site's logo is."""
+        """The first h1 in the content, or else the first that is not a link, as a site's logo is.
+
+        Without either, it is the first heading that is marked as the headline or that begins the title.
+        """
         headlines = self.spans["headline"]
         in_content = [(start, end) for start, end in headlines if self.in_content[start]]
-        return in_content[:1] or [(start, end) for start, end in headlines if any(self.unlinked[start:end])][:1]
+        if found := in_content or [(start, end) for start, end in headlines if any(self.unlinked[start:end])]:
+            return found[:1]
+        marked = {place for place, _ in self.outline.facts["headline"]}
+        for start, end in self.spans["heading"]:
+            words = " ".join(self.lines(start, end))
+            if any(self.unlinked[start:end]) and (start in marked or self.title.startswith(words)):
+                return [(start, end)]
+        return []
 
 
 def lines_of(text: str) -> list[str]:

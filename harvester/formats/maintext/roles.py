@@ -12,7 +12,7 @@ Role = Literal[
     "unseen",
     "block",
     "paragraph",
-    "headline",  # an h1
+    "headline",  # an h1, or what stands for one
     "heading",
     "main",
     "article",
@@ -45,7 +45,7 @@ _BY_TAG = _each(
     ("header", "header"),
     ("footer", "footer"),
     ("aside", "aside"),
-    ("furniture", "nav search relative-time"),
+    ("furniture", "nav search marquee relative-time"),
 )
 _BY_ARIA_ROLE = _each(
     ("main", "main"),
@@ -61,12 +61,14 @@ _BY_WORD = _each(
     ("furniture", "navbar navigation breadcrumb breadcrumbs pagination pager prevnext megamenu submenu toc"),
     ("furniture", "related recommended recommendations upsell upsells crosssell crosssells recirc similar"),
     ("furniture", "mostread mostviewed mostpopular popularposts trending recentposts recentlyviewed ticker"),
+    ("furniture", "newsflash breakingnews reviewform formreview"),
     ("furniture", "newsletter popup minicart cartdrawer announcementbar"),
     ("furniture", "ad ads adslot adunit advert advertisement sponsored outbrain taboola"),
     ("furniture", "share sharing sharedaddy captcha honeypot"),
     ("furniture", "viewcount viewscount viewcounter pageviews postviews commentcount commentscount commentslink"),
     ("furniture", "likecount votecount reviewcount ratingcount timeago countdown"),
     ("furniture", "lastupdated lastmodified lastmod revisiondate buildinfo buildstamp"),
+    ("headline", "pageheading"),
     ("comments", "comment comments commentlist disqus reviews"),
     ("aside", "cardfooter panelfooter productfooter"),
     ("footer", "footer colophon copyright"),
@@ -74,7 +76,7 @@ _BY_WORD = _each(
     ("header", "header masthead topbar"),
     ("menu", "menu nav mainnav topnav sidenav blogroll social"),
 )
-_COUNTERS = {"views", "likes", "votes"}  # only as whole names: Drupal calls any list `views-row`
+_COUNTERS = {"views", "hits", "likes", "votes"}  # only as whole names: Drupal calls any list `views-row`
 _RANKS = {word: rank for rank, word in enumerate(_BY_WORD)}
 _ROLES_BY_RANK = list(_BY_WORD.values())
 _LONGEST_NAME = 100  # bounds the memory of the cache
@@ -84,7 +86,7 @@ _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")
 _NOT_A_NAME = re.compile(r"(?:has|no|with|without|is|tag|category|product_cat|product_tag|language)[-_]|.*[:(\[]")
 
 
-def role_of(tag: str, classes: str, identifier: str, aria_role: str) -> Role:
+def role_of(tag: str, classes: str = "", identifier: str = "", aria_role: str = "") -> Role:
     role = _BY_ARIA_ROLE.get(aria_role) or _BY_TAG.get(tag, "block")
     if role not in _RENAMED_BY_WORDS or tag in ("html", "body"):
         return role

@@ -32,6 +32,7 @@ _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "me
 _OFFER_FIELDS = ("price", "lowPrice", "highPrice", "priceCurrency", "availability")
 _OFFER_IN_JSON = re.compile(rf'"(?:{"|".join(_OFFER_FIELDS)})"\s*+:\s*+(?:"([^"]{{0,80}})"|([\d.]++))')
 _OFFER_IN_META = re.compile("(?:og|product):(?:(?:sale_)?price|availability)")
+_EYE_ICON = re.compile(r"\b(?:fa|bi|icon|glyphicon)-eye\b")
 _MOST_CACHED = 20_000
 _LONGEST_CACHED = 400
 
@@ -44,7 +45,10 @@ class Tag(NamedTuple):
     name: str = ""
     role: Role = "inline"
     fact: tuple[str, str] | None = None
-    """What it says apart from the text, as ("title" | "type" | "offer" | "script", value)."""
+    """What it says apart from the text, as (kind, value).
+
+    The kinds are "title", "type", "offer" and "script", and schema.org's "headline" and "articleBody".
+    """
 
 
 def split(html: str) -> tuple[list[Tag], list[str]]:
@@ -60,7 +64,7 @@ def _read(token: str) -> Tag:
     if token[0] in "!?" or name == "style":
         return Tag("")
     if token[0] == "/":
-        return Tag(_gap(name, role_of(name, "", "", "")), -1, name)
+        return Tag(_gap(name, role_of(name)), -1, name)
     if name == "title":
         return Tag("", fact=("title", rest.partition(">")[2].removesuffix("<")))
     if name == "script":
@@ -76,7 +80,9 @@ def _read(token: str) -> Tag:
     if role == "link" and rest and attributes.get("href", "#").startswith("#"):
         role = "inline"  # it leads to no other page
     stands_alone = name in _VOID or rest.endswith(('"/', "'/", " /")) or rest == "/"
-    return Tag(_gap(name, role), 0 if stands_alone else 1, name, role, _fact(attributes))
+    # The icon is read as the word that it stands for, which shows that the number after it is a counter.
+    gap = " views: " if _EYE_ICON.search(attributes.get("class", "")) else _gap(name, role)
+    return Tag(gap, 0 if stands_alone else 1, name, role, _fact(attributes))
 
 
 def _gap(name: str, role: Role) -> str:
@@ -90,6 +96,8 @@ def _fact(attributes: dict[str, str]) -> tuple[str, str] | None:
     value = (attributes.get("content") or attributes.get("href", "")).strip()
     if name == "og:type":
         return "type", value.lower()
+    if attributes.get("itemprop") in ("headline", "articleBody"):
+        return attributes["itemprop"], ""
     if attributes.get("itemprop") in _OFFER_FIELDS or _OFFER_IN_META.match(name):
         return "offer", value
     return None

@@ -24,7 +24,7 @@ def drop_teasers(page: Page) -> None:
     in_prose = _in_prose(page, elements, prose)
     labelled, unlabelled = _boxes(page, elements, in_prose)
     rest = page.size(page.is_main) - _main_size(page, labelled + unlabelled)
-    has_subject = _has_subject(page, longest_prose)
+    has_subject = _has_subject(page, longest_prose, labelled + unlabelled)
     if has_subject or _main_size(page, labelled) <= 3 * rest:
         for start, end in labelled:
             page.drop(start, end)
@@ -54,18 +54,24 @@ def _prose_by_parent(page: Page) -> Counter[int]:
 
 def _in_prose(page: Page, elements: list[Span], prose: Counter[int]) -> bytearray:
     """Marks the elements that hold the author's paragraphs, and so the author's own lists of links."""
-    parents = {parent for parent, size in prose.items() if size >= LEAST_PROSE}
-    parents |= {page.outline.parents[start] for start, _ in page.headline} & prose.keys()  # however short
+    beside_headline = [page.outline.parents.get(start) for start, _ in page.headline]  # however short
+    parents = {parent for parent, size in prose.items() if size >= LEAST_PROSE or parent in beside_headline}
     if NO_PARENT in parents:
         return page.marks([(0, len(page.pieces))])
     return page.marks([(start, end) for start, end in elements if start in parents])
 
 
 def _boxes(page: Page, elements: list[Span], in_prose: bytearray) -> tuple[list[Span], list[Span]]:
-    """The outermost elements that open with a heading such as "Related", and those that are only full of links."""
-    is_card_start = page.marks([])
+    """The outermost elements that have a heading such as "Related", and those that are only full of links.
+
+    Such a heading is the element's first text, or else the last text before it.
+    """
+    is_card_start, follows_label = page.marks([]), page.marks([])
     for start, end in page.spans["heading"]:
         is_card_start[start] = any(page.sizes[start:end]) and not any(page.unlinked[start:end])
+        if any(page.unlinked[start:end]) and wording.is_teaser_heading(" ".join(page.lines(start, end))):
+            follows_label[next((at for at in range(end, len(page.sizes)) if page.sizes[at]), 0)] = True
+    first_price = _first_price(page) if 1 in follows_label else 0
     labelled: list[Span] = []
     unlabelled: list[Span] = []
     box_end = 0
@@ -79,7 +85,10 @@ def _boxes(page: Page, elements: list[Span], in_prose: bytearray) -> tuple[list[
         cards = is_card_start.count(1, start, end)
         is_link_list = page.is_link_start.count(1, start, end) >= 3 and linked >= _LINK_SHARE * size
         is_card_list = cards >= 2 and size < cards * _LONGEST_CARD
-        if page.unlinked[first] and 10 * linked > size and wording.is_teaser_heading(page.pieces[first].strip()):
+        opens_with_label = page.unlinked[first] and wording.is_teaser_heading(page.pieces[first].strip())
+        # A list that has the page's first price is a category's own, though its heading may say "Popular".
+        is_under_label = follows_label[first] and (is_link_list or is_card_list) and not start <= first_price < end
+        if (opens_with_label and 10 * linked > size) or is_under_label:
             labelled.append((start, end))
             box_end = end
         elif (is_link_list or is_card_list) and not (in_prose[start] and page.is_main[start]):
@@ -88,11 +97,21 @@ def _boxes(page: Page, elements: list[Span], in_prose: bytearray) -> tuple[list[
     return labelled, unlabelled
 
 
-def _has_subject(page: Page, longest_prose: int) -> bool:
+def _first_price(page: Page) -> int:
+    """The place of the first currency sign or code after the headline, or else the page's end."""
+    start, end = page.headline[0][0] if page.headline else 0, len(page.pieces)
+    return next((at for at in range(start, end) if page.sizes[at] and wording.has_currency(page.pieces[at])), end)
+
+
+def _has_subject(page: Page, longest_prose: int, boxes: list[Span]) -> bool:
     """Whether the page is about one article or product."""
     facts = page.outline.facts
     if facts["offer"] or any("article" in kind or "product" in kind for _, kind in facts["type"]):
         return True
+    for _, headline_end in page.headline:  # a product's price follows its name, before any other product does
+        next_box = min((start for start, _ in boxes if start >= headline_end), default=headline_end)
+        if any(map(wording.is_price_tag, page.lines(headline_end, next_box))):
+            return True
     is_article = any(start <= at < end for at, _ in page.headline for start, end in page.spans["article"])
     return longest_prose >= (LEAST_PROSE if is_article else LEAST_ARTICLE)
 

@@ -3,6 +3,7 @@
 import re
 
 _LONGEST_LABEL = 50
+LONGEST_PRICE_TAG = 16
 _LONGEST_LINE = 120  # a longer line is prose, in which "ten years ago" is the author's
 
 _SIGNS = "$£€¥₹₽₩₺₴₪₫฿円元"
@@ -17,7 +18,11 @@ _TEASER_HEADING = re.compile(
     r"|read (?:more|next|also)|(?:you|customers|people)\b.*\b(?:also|like|interested)|recently viewed|best ?sellers"
     r"|frequently bought|don.t miss|editor.{1,2} picks|meistgelesen|ähnliche|mehr zum thema|das könnte|les plus lus"
     r"|à lire aussi|vous aimerez|lo más|te puede|i più letti|leggi anche|mais lidas|leia também|meest gelezen"
-    r"|lees ook|читайте также|関連|相关",
+    r"|lees ook|читайте также|関連|相关|you (?:may|might) have missed|in case you missed|specials$",
+    re.I,
+)
+_INLINE_TEASER = re.compile(
+    r"(?:read (?:also|more|next)|also read|related|(?:à )?lire aussi|lesen sie auch|leggi anche|le[ei]a? tamb\w+) ?:",
     re.I,
 )
 
@@ -27,7 +32,7 @@ _FOREIGN_UNIT = r"(?:se[ckg]|min|stund|heure|hora|tag|jour|d[ií]a|woche|sema|mo
 _COUNTED = (
     r"(?:views|reads|hits|visits|visitors|comments|replies|responses|likes|shares|votes|reviews|ratings|followers"
     r"|sold(?! out)|people (?:are )?(?:view|look|watch|read)(?:ing|ed)|aufrufe|kommentare|vues|commentaires|visitas"
-    r"|comentarios|commenti|reacties)"
+    r"|comentarios|commenti|reacties|zugriffe|personnes regardent|personas (?:están )?viendo|personen sehen)"
 )
 _COUNTED_ONE = r"(?:view|comment|reply|response|like|share|vote|review|rating)"
 _DATE_WORD = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|at|[ap]\.?m"
@@ -37,7 +42,8 @@ _TRANSIENTS = [
     rf"(?:about |over |less than )?(?:(?:\d++|an?|one|a few) ?{_UNIT},? ){{1,3}}ago|just now|moments ago",
     rf"(?:vor|il y a|hace) (?:\d++|eine[mr]|un[ae]?) {_FOREIGN_UNIT}",
     rf"(?:{_NUMBER}|no) ?(?:customer )?{_COUNTED}|(?:1|one) (?:customer )?{_COUNTED_ONE}",
-    rf"{_COUNTED} ?[:(] ?{_NUMBER}|(?:viewed|read) {_NUMBER} times",
+    rf"(?:{_COUNTED}|viewed) ?[:(] ?{_NUMBER}|(?:viewed|read) {_NUMBER} times",
+    rf"(?:order (?:with)?in(?: the next)?|(?:sale|offer|deal) ends in):? (?:\d++ ?{_UNIT}\b,? ?(?:and )?){{1,4}}",
     rf"(?:updated?|modified|generated|built|rendered|last edited)(?: on)?:?{_HAS_YEAR_OR_TIME}(?:{_DATE_PART})++",
     r"(?:generated|rendered) in [\d.]++ ?(?:ms|s|seconds)|(?:build|revision):? #?(?=[a-f]*+\d)[\da-f]{4,40}",
 ]
@@ -49,8 +55,17 @@ def count_prices(text: str) -> int:
     return len(_PRICE.findall(text))
 
 
+def has_currency(text: str) -> bool:
+    return re.search(_CURRENCY, text) is not None
+
+
 def is_price(line: str) -> bool:
     return len(line) <= _LONGEST_LINE and _PRICE.search(line) is not None
+
+
+def is_price_tag(line: str) -> bool:
+    """Whether the line is a price and little else, unlike "Free delivery over $50"."""
+    return len(line) <= LONGEST_PRICE_TAG and is_price(line)
 
 
 def is_teaser_heading(text: str) -> bool:
@@ -58,7 +73,12 @@ def is_teaser_heading(text: str) -> bool:
 
 
 def without_transients(line: str) -> str:
-    """The line without what changes by itself: relative times, counters and the stamp of a build."""
+    """The line without what changes by itself: relative times, counters and the stamp of a build.
+
+    Nothing is left of a teaser such as "Read also: ...".
+    """
+    if len(line) <= 2 * _LONGEST_LINE and _INLINE_TEASER.match(line):
+        return ""
     if len(line) > _LONGEST_LINE or not _TRANSIENT_CLUE.search(line):
         return line
     return " ".join(_TRANSIENT.sub("", line).split())
