@@ -8,7 +8,7 @@ from harvester.core.settings import MIB, Options
 from harvester.crawl import answers, retry, robots, validation
 from harvester.crawl.download import download, retry_later
 from harvester.crawl.driver import Step
-from harvester.crawl.records import Validators
+from harvester.crawl.records import Task, Validators
 from harvester.crawl.trust import GONE, CheckOutcome, Look, PageState, outcome
 from harvester.formats.notes import Notes, UnreadableError
 from harvester.formats.unpack import unpack
@@ -26,6 +26,8 @@ _FAILURES = {
 
 def check(step: Step, url: str, page: PageState, *, is_conditional: bool) -> Look:
     """Look at a page and, if it seems to have changed, look again. Raises `Wait`, and then goes on where it was."""
+    if "#" in url:  # a route: the browser builds its page, from the same document as every other route's
+        return Look(failure=CheckOutcome.NO_TEXT)
     first_looks = step.task.first_looks
     if url not in first_looks:
         look = _look(step, url, page if is_conditional else PageState())
@@ -35,6 +37,12 @@ def check(step: Step, url: str, page: PageState, *, is_conditional: bool) -> Loo
     look = _look(step, url, PageState())
     is_confirmed = first_looks.pop(url) == look.fingerprint
     return look if look.failure or is_confirmed else Look(failure=CheckOutcome.UNSTABLE)
+
+
+def is_midway(task: Task) -> bool:
+    """Whether the task is waiting between two requests for one page: a retry, a redirect or a second look."""
+    has_redirect = any(trail.hops for trail in task.trails.values())
+    return bool(task.attempts or task.robots_attempts or has_redirect or task.first_looks)
 
 
 def _look(step: Step, url: str, page: PageState) -> Look:
@@ -47,7 +55,7 @@ def _look(step: Step, url: str, page: PageState) -> Look:
             retry_later(step, retry.status_error(response))
     except FetchError as error:
         look = Look(failure=_FAILURES.get(error.code, CheckOutcome.FAILED))
-    step.task.attempts = 0
+    step.task.attempts = step.task.robots_attempts = 0
     return look
 
 

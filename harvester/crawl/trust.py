@@ -1,6 +1,7 @@
 """How far a file's dates are trusted, when each page is checked, and what a check means. Pure; times are in seconds."""
 
 import math
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +9,7 @@ import msgspec
 
 from harvester.core.model import Dates, utc
 from harvester.crawl.records import Record
-from harvester.crawl.schedule import Schedule
+from harvester.crawl.schedule import DAY, Schedule
 
 GONE = bytes(8)
 """Stands for the fingerprint of a page that answers 404 or 410."""
@@ -19,6 +20,7 @@ LONGEST_HOLD = 3600
 
 _SPOT_CHECK_EVERY = 10  # times --max-every
 _SECOND_LOOK_AFTER = 3600
+_SAME_MOMENT = 60  # a deploy is unlikely to fall between a read and a check that are so close
 
 # benchmarks/month.py measures these. Each level of a page's pace divides --max-every by the square root of 2.
 _LEVELS_FOR_AN_EDIT = 4
@@ -78,8 +80,12 @@ class PageState(NamedTuple):
 
         It cannot if the first fingerprint was taken after the move, but before the file was read again.
         """
-        may_hold_the_edit = self.is_first and "" < file_read_before < lastmod < utc(self.checked_at)
-        return bool(self.fingerprint) and not may_hold_the_edit
+        if not (self.is_first and file_read_before):
+            return bool(self.fingerprint)
+        # A lastmod may be earlier than its edit's deploy: it may name only the day, or be the time of a commit.
+        read_at = datetime.fromisoformat(file_read_before).timestamp()
+        earliest = read_at - DAY if self.checked_at > read_at + _SAME_MOMENT else read_at
+        return not utc(earliest) < lastmod < utc(self.checked_at)
 
     def announced_unchecked(self) -> "PageState":
         return self._replace(told=None, expects_edit=True)

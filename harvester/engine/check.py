@@ -34,14 +34,15 @@ def check(step: Step, driver: RedisDriver) -> None:
     try:
         with suppress(BudgetSpentError):
             for number, (event, page) in enumerate(_still_queued(step, driver)):
-                # A task that is held up at its host does not prolong the round, unless it has a change to confirm.
-                if claim.clock() > task.until and event["url"] not in task.first_looks:
+                # A page that has been begun is finished. The next round would begin it again, and might get no further.
+                if claim.clock() > task.until and not (number == 0 and look.is_midway(task)):
                     break
-                if number == 0:
-                    _give_way(driver, _LONG_QUEUE)
-                elif findings.are_old or driver.has_woken_others:
+                # Each job checks at least one page, or a queue that is long with checks alone would never shorten.
+                if number and (findings.are_old or driver.has_woken_others):
                     findings.save()
                     _give_way(driver, 1)
+                elif number == 1:
+                    _give_way(driver, _LONG_QUEUE)
                 # If a page's own date has moved, a 304 would more likely show bad validators than an unchanged page.
                 is_conditional = event.get("evidence") != Evidence.LASTMOD
                 findings.add(event, page, look.check(step, event["url"], page, is_conditional=is_conditional))

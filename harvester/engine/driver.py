@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Self
 
 from harvester.core.errors import StoreError
+from harvester.core.model import Code
 from harvester.crawl.backoff import Rest
 from harvester.crawl.driver import Exchange, Wait
 from harvester.crawl.limits import Limit
@@ -93,6 +94,9 @@ class RedisDriver:
         if exchange:
             kind = "check" if self.claim.task.pages else self.claim.run.kind
             self.store.uncounted.put(counters.of_fetch(exchange, kind))
+        # A host that keeps asking for a rest is given up as a silent one is, or every page would use up its retries.
+        if exchange and self.claim.task.pages and (exchange.status == 429 or (exchange.status == 503 and rest.pause)):
+            rest = rest._replace(silence=Code.REFUSED)
         # A pause must bind the host's very next request, and those in line should not wait for a parse.
         if any(rest) or (self._slot and self._slot.is_awaited):
             self.free_slot(rest)

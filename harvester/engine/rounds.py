@@ -51,9 +51,8 @@ def of_visit(lease: Lease, claim: Claim) -> Commit:
         if claim.now < steps.checking.scan_at:
             return Commit(visit_at=steps.checking.scan_at)
 
-        # Pages that fall due before the next scan are checked now.
         scan_at = claim.now + max(schedule.shortest, min(claim.run.size * _REST_FOR_EACH_URL, schedule.longest / 4))
-        next_due = _scan(run, steps, _paced(run, schedule), scan_at, min(budget_left, _MOST_QUEUED))
+        next_due = _scan(run, steps, _paced(run, schedule, claim.now, scan_at), scan_at, min(budget_left, _MOST_QUEUED))
         if next_due < scan_at:  # there were more than one scan queues
             scan_at = claim.now
         steps.scan_at(scan_at)
@@ -112,7 +111,8 @@ def _tasks(run: Run, claim: Claim, seconds: float) -> list[Task]:
     return [Task(f"{CHECKS} {at}", guess=True, pages=page_keys[at::tasks], until=until) for at in range(tasks)]
 
 
-def _paced(run: Run, schedule: Schedule) -> DueTimes:
+def _paced(run: Run, schedule: Schedule, now: float, next_scan: float) -> DueTimes:
+    """A page that falls due before the next scan is checked now, unless it has had less than half of its rest."""
     records = contents.records(run.store, run.site)
     dates = pages.file_dates(run.store, run.site, list(records))
 
@@ -123,10 +123,13 @@ def _paced(run: Run, schedule: Schedule) -> DueTimes:
         deployed_at = trust.deployed_at(dates[sitemap], records[sitemap])
         page_keys = list(map(pages.key_of, batch.urls))
         states = pages.states(run.store, run.site, page_keys)
-        return [
-            trust.due(page, key[0] / 256, schedule, has_own_date=are_own and bool(lastmod), deployed_at=deployed_at)
-            for page, key, lastmod in zip(states, page_keys, batch.lastmods, strict=True)
-        ]
+        times = []
+        for page, key, lastmod in zip(states, page_keys, batch.lastmods, strict=True):
+            has_own_date = are_own and bool(lastmod)
+            due = trust.due(page, key[0] / 256, schedule, has_own_date=has_own_date, deployed_at=deployed_at)
+            has_rested = now >= (page.checked_at + due) / 2
+            times.append(due if has_rested else max(due, next_scan))
+        return times
 
     return due_times
 

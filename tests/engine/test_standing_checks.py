@@ -11,7 +11,7 @@ from harvester.crawl.roots import parse_root
 from harvester.engine.schedule import tick
 from harvester.inputs import overrides
 from harvester.store import keys
-from harvester.store.sites import contents, registry
+from harvester.store.sites import contents, pages, registry
 from tests.rig.fleet import kill
 from tests.rig.pages import FEB, JAN, MAR, Published, page
 from tests.rig.servers import until
@@ -35,7 +35,12 @@ class Standing(Published):
         self.call("ZADD", "visits", 1, task if task == CHECKS else self.site.root + task)
         registry.make_due(self.fleet.store, [self.site.root])
 
-    def scan(self):
+    def scan(self, hours_later=0):
+        for path in self.dates:
+            url = self.site.root + path
+            (state,) = pages.states(self.fleet.store, self.site.root, [pages.key_of(url)])
+            older = pages.to_store(url, state._replace(checked_at=state.checked_at - 3600 * hours_later))
+            self.call("HSET", "pages", older["key"], older["state"])
         self.call("HDEL", "meta", "scan_at")
         return self.visit(CHECKS)
 
@@ -73,9 +78,10 @@ def test_date_that_moved_ahead_of_a_cached_page_gets_a_second_look(site):
     site.dates["/2"] = FEB
     site.deploy()
     assert site.visit() == {}
+    assert site.scan() == {} and site.pages_asked == []
     site.texts["/2"] = "The cache has let the edit through."
     site.deploy()
-    assert site.scan() == {"/2": "content"} and site.pages_asked == ["/2", "/2"]
+    assert site.scan(hours_later=1) == {"/2": "content"} and site.pages_asked == ["/2", "/2"]
     assert (site.events[0]["previous_lastmod"], site.verdict) == (JAN, "own")
 
 
@@ -88,7 +94,7 @@ def test_budget_is_kept_and_what_it_leaves_unchecked_is_announced(site):
     assert site.visit() == dict.fromkeys(site.dates, "rebuild") and site.pages_asked == []
 
     site.call("HINCRBY", "meta", "checks_day", -1)  # the next day
-    assert site.scan() == {} and site.pages_asked == sorted(site.dates)
+    assert site.scan(hours_later=1) == {} and site.pages_asked == sorted(site.dates)
 
 
 def test_second_looks_count_against_the_budget(site):

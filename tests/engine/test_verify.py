@@ -3,16 +3,22 @@
 import gzip
 import itertools
 import time
+from datetime import datetime
 
 import pytest
 
 from harvester.core.model import utc
+from harvester.crawl.backoff import MOST_SILENCES
 from harvester.crawl.look import MOST_BYTES
+from harvester.crawl.trust import PageState
+from harvester.engine import check, follow, rounds
+from harvester.engine.schedule import reconcile
 from harvester.store import counters, keys
-from harvester.store.sites import contents
+from harvester.store.sites import contents, entry_pages
 from tests.rig.fleet import codes
 from tests.rig.pages import FEB, JAN, MAR, Published, page
 from tests.rig.web import BOT_CHECKS, Reply, in_turn, most_at_once, redirect
+from workers import jobs
 
 HTML = {"Content-Type": "text/html"}
 
@@ -37,6 +43,8 @@ def test_rebuild_announces_only_the_edited_page(fleet, site):
     assert (site.events[0]["lastmod"], site.events[0]["previous_lastmod"]) == (FEB, JAN)
     assert (site.summary.changed, site.summary.spared, site.verdict) == (1, 11, "rebuild")
     assert contents.entry(fleet.store, site.site.root, f"{site.site.root}/4")["lastmod"] == JAN
+    paged, _ = entry_pages.page(fleet.store, site.site.root, entry_pages.EntryPlace(given={}), 100)
+    assert sorted(entry["lastmod"] for entry in paged) == [JAN] * 11 + [FEB]
 
     site.texts["/4"] = "Edited too."
     site.deploy("3", stamp=MAR)
@@ -151,6 +159,25 @@ def test_moved_lastmod_is_announced_if_the_first_fingerprint_may_hold_its_edit(f
     assert site.harvest() == {"/0": "lastmod"}
 
 
+@pytest.mark.parametrize(
+    ("lastmod", "checked", "can_judge"),
+    [("02T00:00", "02T11:00", False), ("02T00:00", "02T09:00", True), ("02T11:30", "02T11:00", True)],
+)
+def test_first_fingerprint_may_hold_an_edit_that_is_dated_by_its_day(lastmod, checked, can_judge):
+    first = PageState(datetime.fromisoformat(f"2026-03-{checked}:30Z").timestamp(), b"12345678", is_first=True)
+    assert first.can_judge(f"2026-03-{lastmod}:00Z", file_read_before="2026-03-02T09:00:00Z") is can_judge
+
+
+def test_moved_lastmod_of_a_route_is_announced_since_no_request_shows_its_page(fleet, web):
+    site = Published(fleet, web.site(), pages=0)
+    site.texts["/#/about"] = "About."
+    for lastmod, said in ((JAN, {}), (FEB, {"/#/about": "lastmod"})):
+        site.dates["/#/about"] = lastmod
+        site.deploy()
+        site.site.files["/"] = page("The same for every route.")
+        assert site.harvest() == said
+
+
 def test_edit_during_an_outage_of_the_page_is_found_afterwards(site):
     site.site.files["/1"] = 503
     assert site.harvest() == {}
@@ -215,6 +242,47 @@ def test_change_is_confirmed_across_a_crawl_delay(fleet, web):
     assert site.harvest() == {"/1": "content"}
     assert site.pages_asked == ["/0", "/1", "/1", "/2"]
     assert min(b.began - a.ended for a, b in itertools.pairwise(site.site.requests)) >= 0.09
+
+
+@pytest.fixture
+def short_rounds(new_fleet, loopback, monkeypatch):
+    """A site of one page, whose every wait outlasts a round. Its jobs are done in this process."""
+    monkeypatch.setattr(rounds, "_LONGEST_ROUND", 0.2)
+    fleet = new_fleet()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(jobs, "_store", fleet.store)
+    monkeypatch.setattr(follow, "reconcile", lambda store: (reconcile(store), fleet.do_jobs_here()))
+    return Published(fleet, loopback(), pages=1)
+
+
+def test_redirect_is_followed_though_the_crawl_delay_outlasts_the_round(short_rounds):
+    site = short_rounds
+    site.site.files |= {"/0": redirect("ROOT/moved"), "/moved": page("Moved.")}
+    site.site.files["/robots.txt"] = "User-agent: *\nCrawl-delay: 0.3\nSitemap: ROOT/sitemap.xml"
+    site.harvest(seconds=8)
+    assert site.status["fingerprints"] == 1 and site.pages_asked == ["/0"]
+
+
+def test_retries_run_out_though_each_outlasts_the_round(short_rounds):
+    site = short_rounds
+    site.site.files["/0"] = 429
+    site.harvest(retries=1, seconds=8)
+    assert site.pages_asked == ["/0", "/0"] and codes(site.summary) == ["unverified"]
+
+
+def test_checks_go_on_though_the_queue_stays_long(short_rounds, monkeypatch):
+    monkeypatch.setattr(check, "_LONG_QUEUE", 0)
+    short_rounds.harvest(seconds=8)
+    assert short_rounds.status["fingerprints"] == 1
+
+
+def test_host_that_keeps_refusing_pages_is_left_alone(fleet, web):
+    site = Published(fleet, web.site(), pages=40)
+    site.harvest()
+    site.deploy(stamp=FEB)
+    site.site.files |= dict.fromkeys(site.dates, 429)
+    assert site.harvest(per_host=1) == dict.fromkeys(site.dates, "rebuild")
+    assert len(site.pages_asked) == MOST_SILENCES
 
 
 def test_removing_the_site_leaves_nothing_of_its_pages(fleet, site):

@@ -1,5 +1,7 @@
 """Sites with pages for --verify to check."""
 
+import re
+
 from harvester.admin import describe
 from tests.rig.events import Events, applied, stored
 from tests.rig.web import Reply, urlset
@@ -28,7 +30,7 @@ class Published:
         self.deploy()
 
     def move_to(self, fleet):
-        self.fleet, self._group = fleet, Events(fleet, self.site.root.removeprefix("http://"), self.site)
+        self.fleet, self._group = fleet, Events(fleet, re.sub(r"\W+", "-", self.site.root), self.site)
 
     def deploy(self, build="", stamp=None):
         """With `stamp`, every page gets that date."""
