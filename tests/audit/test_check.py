@@ -13,7 +13,7 @@ from harvester.core.settings import Options
 from tests.rig.fleet import environment, harvester
 from tests.rig.web import PAGE, XMLNS, Reply, index, redirect, urlset
 
-MANUAL = (Path(__file__).parents[2] / "docs/check.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
 SITE = "https://example.com"
 
 
@@ -243,7 +243,8 @@ def test_the_manuals_examples_run(loopback, tmp_path):
     (tmp_path / "public").mkdir()
     (tmp_path / "public/sitemap.xml").write_text(urlset(f"{SITE}/1"))
     (tmp_path / "last-week.csv").write_text(f"url\n{site.root}/1\n")
-    commands = re.findall("^harvester (.*)", MANUAL, re.M)
+    weekly_job = (DOCS / "guides/audit.md").read_text().split("from week to week\n")[1]
+    commands = re.findall("^harvester (.*)", (DOCS / "check.md").read_text() + weekly_job, re.M)
     assert commands
     for command in commands:
         args = shlex.split(re.sub(r" example\.\w+", f" {site.root}", command))

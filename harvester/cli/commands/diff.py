@@ -46,7 +46,7 @@ def diff(
     """Compare two lists of URLs.
 
     It prints the URLs that were added, changed or removed, with both lastmods. A page is `unknown` if `check -o`
-    could not read its sitemap.
+    could not read a sitemap that may list it.
 
     It fetches nothing. It exits with 1 if it prints any URL.
 
