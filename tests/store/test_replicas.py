@@ -16,6 +16,7 @@ from harvester.crawl.roots import parse_root
 from harvester.engine.schedule import reconcile
 from harvester.store import keys
 from harvester.store.connect import Store
+from harvester.store.runs import brakes
 from harvester.store.servers import nodes, replicas, server
 from harvester.store.servers.script import Program
 from harvester.store.servers.server import Server
@@ -104,7 +105,7 @@ def test_silent_replica_is_given_up_on_once_for_all_processes_until_it_catches_u
         assert_write_waits_for(replica, Server.connect(primary.url))
 
 
-def test_adding_and_removing_sites_and_setting_defaults_wait_for_the_replica():
+def test_operators_commands_wait_for_the_replica():
     site = parse_root("http://a.test")
     with pair(Redis) as (primary, replica), ThreadPoolExecutor(1) as thread:
         store = Store.connect(primary.url)
@@ -112,6 +113,10 @@ def test_adding_and_removing_sites_and_setting_defaults_wait_for_the_replica():
             lambda: add.add(store, [(site, {})]),
             lambda: add.set_defaults(store, {"retries": 1}),
             lambda: registry.update(store, site, {"retries": 2}),
+            lambda: brakes.pause(store, site.name),
+            lambda: brakes.resume(store, site.name),
+            lambda: brakes.block(store, "b.test"),
+            lambda: brakes.unblock(store, "b.test"),
             lambda: registry.unschedule(store, site.name),
             lambda: registry.forget(store, site.name),
         ):

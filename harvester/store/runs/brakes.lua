@@ -1,6 +1,6 @@
--- Pauses. A paused site's field is 'due' once a scheduler has passed it over.
+-- Pauses and blocks. A paused site's field is 'due' once a scheduler has passed it over.
 -- @include ../sites/due.lua
--- @fleet PAUSED
+-- @fleet PAUSED BLOCKED
 
 function ops.pause(site)
   call('HSETNX', PAUSED, site, '')
@@ -11,5 +11,14 @@ function ops.resume(site)
   call('HDEL', PAUSED, site)
 end
 
+function ops.block(domain)
+  call('SADD', BLOCKED, domain)
+end
+
+function ops.unblock(domain)
+  call('SREM', BLOCKED, domain)
+end
+
 even_if_full()
+for_replicas() -- a failover must not undo an owner's opt-out
 return ops[ARGV[1]](unpack(ARGV, 2))

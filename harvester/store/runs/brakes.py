@@ -22,11 +22,11 @@ class Pauses(NamedTuple):
 
 
 def pause(store: Store, site: str) -> None:
-    store.run(_SCRIPT, "", "pause", site)
+    store.run(_SCRIPT, "", "pause", site, replicated=True)
 
 
 def resume(store: Store, site: str) -> None:
-    store.run(_SCRIPT, "", "resume", site)
+    store.run(_SCRIPT, "", "resume", site, replicated=True)
 
 
 def is_paused(store: Store, site: str) -> bool:
@@ -40,11 +40,14 @@ def pauses(store: Store) -> Pauses:
 
 
 def block(store: Store, domain: str) -> None:
-    store.queue.call("SADD", keys.BLOCKED, domain)
+    store.run(_SCRIPT, "", "block", domain, replicated=True)
 
 
 def unblock(store: Store, domain: str) -> bool:
-    return bool(store.queue.call("SREM", keys.BLOCKED, domain))
+    """Gives whether it was blocked."""
+    was_blocked = bool(store.queue.call("SISMEMBER", keys.BLOCKED, domain))
+    store.run(_SCRIPT, "", "unblock", domain, replicated=True)
+    return was_blocked
 
 
 def blocked(store: Store) -> set[str]:
