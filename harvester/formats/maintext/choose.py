@@ -13,7 +13,6 @@ from harvester.formats.maintext.teasers import LEAST_ARTICLE, LEAST_PROSE, drop_
 _LEAST_TEXT = 10
 _LEAST_TEXT_WITH_SCRIPTS = 60  # more than a shell says while it loads
 _LONGEST_PRICE = 100
-_LEAST_SENTENCES = 100  # so long a run of text is prose, even on a page that has no <p>
 _FEW_LINKS = 3  # as a byline has
 _INVERT = bytes.maketrans(b"\0\1", b"\1\0")
 
@@ -88,12 +87,7 @@ def _drop_comments(page: Page) -> None:
     if not comments:
         return
     in_comments = page.marks(comments)
-    in_paragraph = page.marks(page.spans["paragraph"])
-    prose = sum(
-        size
-        for size, is_paragraph, is_comment in zip(page.unlinked, in_paragraph, in_comments, strict=True)
-        if not is_comment and (is_paragraph or size >= _LEAST_SENTENCES)
-    )
+    prose = sum(sum(page.unlinked[start:end]) for start, end in page.spans["paragraph"] if not in_comments[start])
     if prose >= LEAST_PROSE or page.outline.facts["offer"] or page.spans["price"]:
         for start, end in comments:
             page.drop(start, end)
