@@ -77,18 +77,23 @@ def of_command(lease: Lease, claim: Claim, steps: Steps) -> list[Task]:
 def release(run: Run, steps: Steps, *, held_before: float = math.inf) -> None:
     """Announce, unchecked, the moved lastmods that were held before a time. With no time, it empties the queue."""
     while page_keys := pages.next_in_queue(run.store, run.site, _AT_ONCE, held_before=held_before):
-        by_file: dict[str, list[tuple[Row, PageState]]] = defaultdict(list)
-        for event, page in still_queued(run, steps, page_keys):
-            by_file[event.pop("sitemap")].append((event, page))
-        for sitemap, waiting in by_file.items():
-            held = [event for event, _ in waiting if "evidence" in event]
-            updates = [
-                pages.to_store(event["url"], page.announced_unchecked() if "evidence" in event else None)
-                for event, page in waiting
-            ]
-            steps.checked(sitemap, held, updates, {})
-            run.store.uncounted.put({f"checks {CheckOutcome.LATE}": len(held)})
-        steps.flush()
+        release_pages(run, steps, page_keys)
+
+
+def release_pages(run: Run, steps: Steps, page_keys: list[bytes]) -> None:
+    """Take pages out of the queue, and announce unchecked any moved lastmods that they were held for."""
+    by_file: dict[str, list[tuple[Row, PageState]]] = defaultdict(list)
+    for event, page in still_queued(run, steps, page_keys):
+        by_file[event.pop("sitemap")].append((event, page))
+    for sitemap, waiting in by_file.items():
+        held = [event for event, _ in waiting if "evidence" in event]
+        updates = [
+            pages.to_store(event["url"], page.announced_unchecked() if "evidence" in event else None)
+            for event, page in waiting
+        ]
+        steps.checked(sitemap, held, updates, {})
+        run.store.uncounted.put({f"checks {CheckOutcome.LATE}": len(held)})
+    steps.flush()
 
 
 def still_queued(run: Run, steps: Steps, page_keys: list[bytes]) -> list[tuple[Row, PageState]]:

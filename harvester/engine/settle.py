@@ -19,7 +19,7 @@ from harvester.formats import urls
 from harvester.snapshots.stored import BatchRef
 from harvester.store.runs.claim import Claim
 from harvester.store.runs.lease import Commit, Garbage, Lease, Swept
-from harvester.store.sites import contents
+from harvester.store.sites import contents, pages
 from harvester.store.sites.holdings import Holdings
 from harvester.store.sites.steps import Steps
 
@@ -127,7 +127,7 @@ def _end_pass(driver: RedisDriver) -> None:
             *verdict.waiting,
             *judge.announce_earlier_dates(are_held=found.holds_removals or bool(found.left_alone)),
         ]
-        _remove(verdict.removed, claim, held, judge, steps)
+        _remove(verdict.removed, driver, held, judge, steps)
         for ref in waiting:
             steps.put(ref.but(waited=ref.waited + 1, missed_from=0), None)
 
@@ -175,12 +175,15 @@ def _end_round(driver: RedisDriver) -> None:
     ending.report(lease.run, summary)
 
 
-def _remove(refs: list[BatchRef], claim: Claim, held: Holdings, judge: Judge, steps: Steps) -> None:
+def _remove(refs: list[BatchRef], driver: RedisDriver, held: Holdings, judge: Judge, steps: Steps) -> None:
+    claim = driver.claim
     blocked = removals.blocked_hosts(held.records) if refs else set()
     for ref in refs:
         batch, record = judge.load(ref), held.records.get(ref.sitemap, Record())
         is_blocked = urls.host(ref.sitemap) in blocked
         reasons = removals.reasons(claim.plan, claim.home, ref, batch, record, is_blocked=is_blocked)
+        if ref.fleeting and held.queued_pages:  # consumers keep a page that expires, so they need its last change
+            rounds.release_pages(driver.lease.run, steps, list(map(pages.key_of, batch.urls)))
         steps.remove(ref.sitemap, batch, reasons, ref)
 
 

@@ -143,6 +143,21 @@ def test_held_page_that_moves_again_or_goes_has_one_event(site):
     assert [(e["op"], e.get("previous_lastmod")) for e in site.events] == [("removed", None), ("changed", JAN)]
 
 
+def test_held_page_that_expires_from_a_feed_is_announced_first(site):
+    def publish(*paths, day):
+        items = "".join(f"<item><link>ROOT{path}</link><pubDate>{day}</pubDate></item>" for path in paths)
+        site.site.files["/sitemap.xml"] = f"<rss><channel>{items}</channel></rss>"
+
+    publish("/0", "/1", day=JAN)
+    site.add()
+    publish("/0", "/1", day=FEB)
+    site.fleet.paced(site.site, "/sitemap.xml", verify=True)
+    assert site.changes() == {}
+    publish("/1", day=FEB)
+    assert site.harvest() == {"/0": "lastmod"}
+    assert [(event["op"], event.get("reason")) for event in site.events] == [("changed", None), ("removed", "expired")]
+
+
 def test_fixed_schedule_checks_pages_between_its_sweeps(fleet, site):
     site.add(every="1d")
     assert site.pages_asked == sorted(site.dates) and site.site.asked.count("/sitemap.xml") == 1
