@@ -204,6 +204,11 @@ def test_products_under_a_heading_count_unless_the_page_has_its_own_price():
     assert not differs(page(story="<p>A steel kettle.</p><p>$20</p>", inside=popular))
 
 
+def test_comments_do_not_count_on_a_blog_post_that_has_no_paragraphs():
+    post = f"<div class='entry-content'>{SENTENCE}<br>{SENTENCE}</div>"
+    assert not differs(page(story=post, after="<div id='comments'><p>I have 41.</p></div>"))
+
+
 def test_replies_count_in_a_forum_whose_first_post_has_no_paragraphs():
     assert differs(page(story=f"{SENTENCE * 2}<br>" * 2, after="<div class='comment'><p>I have 41.</p></div>"))
 

@@ -88,7 +88,8 @@ def _drop_comments(page: Page) -> None:
         return
     in_comments = page.marks(comments)
     prose = sum(sum(page.unlinked[start:end]) for start, end in page.spans["paragraph"] if not in_comments[start])
-    if prose >= LEAST_PROSE or page.outline.facts["offer"] or page.spans["price"]:
+    is_blog_post = len(page.outline.facts["post"]) == 1
+    if prose >= LEAST_PROSE or is_blog_post or page.outline.facts["offer"] or page.spans["price"]:
         for start, end in comments:
             page.drop(start, end)
 

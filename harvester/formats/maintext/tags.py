@@ -47,7 +47,7 @@ class Tag(NamedTuple):
     fact: tuple[str, str] | None = None
     """What it says apart from the text, as (kind, value).
 
-    The kinds are "title", "type", "offer" and "script", and schema.org's "headline" and "articleBody".
+    The kinds are "title", "type", "offer", "script" and "post", and schema.org's "headline" and "articleBody".
     """
 
 
@@ -90,6 +90,8 @@ def _gap(name: str, role: Role) -> str:
 
 
 def _fact(attributes: dict[str, str]) -> tuple[str, str] | None:
+    if "entry-content" in attributes.get("class", "") and "itemprop" not in attributes:  # the hAtom microformat
+        return "post", ""
     if "content" not in attributes and "itemprop" not in attributes:
         return None
     name = attributes.get("property") or attributes.get("name", "")
