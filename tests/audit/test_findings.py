@@ -162,6 +162,12 @@ def test_a_mapped_host_is_one_finding_for_a_file_with_other_flaws(web):
     assert found == [("mapped-host", None, 3), ("bad-value", f"{site.root}/2", 1)]
 
 
+def test_strict_does_not_fail_for_a_host_that_the_user_has_mapped(web):
+    site, env = web.site().shards(a=urlset("http://live.test/1")), environment(http_proxy=web.address)
+    done = harvester("check", site.root, "--map-host", f"live.test={site.root}", "--strict", "--json", env=env)
+    assert (done.returncode, json.loads(done.stdout)["warnings"]) == (0, 1)
+
+
 def test_every_code_that_an_audit_can_meet_has_a_remedy():
     assert all(remedy(code).endswith(".") for code in {*AuditCode, *Code} - {Code.BLOCKED})
 

@@ -28,6 +28,7 @@ from harvester.cli.target import site_named, spare
 from harvester.cli.terminal import OutputFile, json_line, say
 from harvester.core.errors import InputError
 from harvester.core.masking import all_masked, masked
+from harvester.core.model import Code
 from harvester.core.settings import Options, Signing, Use
 from harvester.crawl.records import Plan
 from harvester.crawl.roots import Site, parse_root
@@ -110,7 +111,8 @@ def check(
         tally = db.tally()
         errors = sum(n for (_, code), n in tally.items() if severity(code) == "error")
         warnings = tally.total() - errors
-        failed = bool(errors or (strict and warnings))
+        asked_for = sum(n for (_, code), n in tally.items() if code == Code.MAPPED_HOST)
+        failed = bool(errors or (strict and warnings > asked_for))
         totals = {"urls": db.distinct, "requested": progress.requested, "errors": errors, "warnings": warnings}
         if json:
             _print_json(db, {"ok": not failed, **totals})
