@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 TOP = Path(__file__).parents[1]
-PAGES = {path: path.read_text() for path in [TOP / "README.md", *TOP.glob("docs/**/*.md")]}
+PAGES = {path: path.read_text() for path in [*TOP.glob("*.md"), *TOP.glob("docs/**/*.md")]}
 
 
 def test_links_lead_to_files_and_headings():

@@ -36,7 +36,10 @@ class GroupOptions:
     )
     op: tuple[str, ...] = repeatable(_FILTERS, "Keep only the events of this kind: added, changed or removed.", "OP")
     reason: tuple[str, ...] = repeatable(
-        _FILTERS, f"Keep a `removed` event only if it has this reason: {', '.join(Reason)}.", "REASON"
+        _FILTERS,
+        f"Keep a `removed` event only if it has this reason: {', '.join(Reason)}."
+        " Without it, `feed` keeps only unlisted and withdrawn.",
+        "REASON",
     )
     evidence: tuple[str, ...] = repeatable(
         _FILTERS, f"Keep a `changed` event only if it has this evidence: {', '.join(Evidence)}.", "EVIDENCE"
