@@ -7,7 +7,7 @@ from harvester.formats.decode import choose_encoding
 from harvester.formats.maintext.choose import main_text
 from harvester.formats.notes import Notes
 
-VERSION = 2
+VERSION = 3
 """Raise this with any change that gives some page another fingerprint. Those of two versions cannot be compared."""
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")

@@ -81,6 +81,8 @@ NOISE = [
     ("inside", "<form><input type=hidden name=token value='a>41'></form><img src='/41.png'>"),
     ("inside", "<p>By Ann, 41 minutes ago | <b>1,041</b> views | Comments (41)</p>"),
     ("inside", "<p>vor 41 Minuten</p>"),
+    ("inside", "<p><a href='/opinions'>41 review(s)</a></p>"),
+    ("inside", "<p><span>By Ann</span><time>41 minutes ago</time><a href='/talk'><span>41 comments</span></a></p>"),
     ("inside", "<p>Last updated on Mar 3, 2041 at 10:41 UTC</p><p>Build 41af03c</p>"),
     ("inside", "<span class='view-count'>41</span>"),
     ("inside", "<span class='views'>41</span> <p>41 people are viewing this</p>"),
@@ -171,6 +173,34 @@ def test_a_lone_teaser_beside_a_long_article_does_not_count():
     assert not differs(page(story=STORY * 2, after=f"<div>{links('41st', 1)}</div>"))
     assert differs(page(story=STORY * 2, inside=links("41st", 1)))
     assert differs(page(story=STORY * 2, after="<a href='/buy'>Buy this kettle from us for $41</a>"))
+
+
+def test_a_lone_card_after_an_article_does_not_count():
+    assert not differs(page(after=cards("41st", 1)))
+    assert differs(page(inside=cards("41st", 1)))
+    assert differs(page(after=cards("same", 1, after="$41")))
+    assert differs(page(story="<p>Welcome to our news.</p>", after=cards("41st", 1)))
+
+
+@pytest.mark.parametrize("order", ["{own}{teasers}", "{teasers}{own}"])
+@pytest.mark.parametrize("own", ["<table><tr><td>Cups<td>41</table>", f"<div>{SENTENCE} Use 41 grams.</div>"])
+def test_text_that_shares_a_wrapper_with_teasers_counts(order, own):
+    teasers = f"<div>{cards('77th')}</div>"
+    html = page(after=f"<div>{order.format(own=own, teasers=teasers)}</div>")
+    assert differs(html)
+    assert not differs(html, "77", "78")
+
+
+def test_the_tally_after_a_link_counts_only_in_prose():
+    tally = "<ul><li><a href='/steel'>Steel</a> <span>(41)</span></ul>"
+    assert not differs(page(after=tally))
+    assert differs(page(inside=tally))
+    assert differs(page(after=tally.replace("41", "2041")))
+
+
+@pytest.mark.parametrize("properties", ["<table><tr><td>Cups<td>41</table>", "<dl><dt>Cups<dd>41</dl>"])
+def test_properties_before_the_headline_count(properties):
+    assert differs(page(before=properties))
 
 
 def test_a_slogan_before_a_product_does_not_count_but_a_price_there_does():

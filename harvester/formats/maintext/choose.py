@@ -129,11 +129,21 @@ def _drop_preamble(page: Page) -> None:
     has_prose = any(sum(page.unlinked[at:until]) >= LEAST_PROSE for at, until in paragraphs if at < start)
     if has_prose or sum(page.unlinked[:start]) >= LEAST_ARTICLE:
         return
+    properties = _properties(page, start)
     page.set_main(0, start, False)  # it may have the buy box
+    for row in properties:
+        page.set_main(*row, True)
     if any(map(wording.is_price_tag, page.lines(start, end))):  # then a slogan with a price is not about this product
         for at in range(start):
-            if page.unlinked[at] > wording.LONGEST_PRICE_TAG:
+            if page.unlinked[at] > wording.LONGEST_PRICE_TAG and not page.is_main[at]:
                 page.drop(at, at + 1)
+
+
+def _properties(page: Page, before: int) -> list[Span]:
+    """The table rows and definition lists before a place that pair names with values, as a product's do."""
+    starts = {place for place, _ in page.outline.facts["row"] if place < before and page.is_main[place]}
+    rows = [span for span in page.spans["block"] if span[0] in starts and span[1] <= before]
+    return [row for row in rows if not page.is_link_start.count(1, *row) and len(page.lines(*row)) >= 2]
 
 
 def _restore_prices(page: Page) -> None:

@@ -26,6 +26,8 @@ _TOKENS = [
     rf"[a-zA-Z]{_IN_TAG}",
 ]
 _TOKEN = re.compile(rf"<({'|'.join(_TOKENS)})(?:>|{_IN_TAG}>?)", re.ASCII)
+# Minified pages leave it to their styles to part the words of neighbours, as in <span>Ann</span><span>3 views</span>.
+_END_OF_LABEL = re.compile(r"</(?<=\w</)(?:span|a|time|small)>(?=(?:</?(?:span|a|time|small)\b[^<>]*+>){1,6}+\w)")
 _NAME = re.compile(r"/?([^\s/>]*)")
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
@@ -47,13 +49,13 @@ class Tag(NamedTuple):
     fact: tuple[str, str] | None = None
     """What it says apart from the text, as (kind, value).
 
-    The kinds are "title", "type", "offer", "script" and "post", and schema.org's "headline" and "articleBody".
+    The kinds are "title", "type", "offer", "script", "post" and "row", and schema.org's "headline" and "articleBody".
     """
 
 
 def split(html: str) -> tuple[list[Tag], list[str]]:
     """The page's tags, and the texts before, between and after them. Entities stay as they are."""
-    parts = _TOKEN.split(html)
+    parts = _TOKEN.split(_END_OF_LABEL.sub(r"\g<0> ", html))
     return list(map(_TAGS.__getitem__, parts[1::2])), parts[::2]
 
 
@@ -82,18 +84,18 @@ def _read(token: str) -> Tag:
     stands_alone = name in _VOID or rest.endswith(('"/', "'/", " /")) or rest == "/"
     # The icon is read as the word that it stands for, which shows that the number after it is a counter.
     gap = " views: " if _EYE_ICON.search(attributes.get("class", "")) else _gap(name, role)
-    return Tag(gap, 0 if stands_alone else 1, name, role, _fact(attributes))
+    return Tag(gap, 0 if stands_alone else 1, name, role, _fact(name, attributes))
 
 
 def _gap(name: str, role: Role) -> str:
     return "" if role in ("inline", "link") or name == "code" else BREAK
 
 
-def _fact(attributes: dict[str, str]) -> tuple[str, str] | None:
+def _fact(tag: str, attributes: dict[str, str]) -> tuple[str, str] | None:
     if "entry-content" in attributes.get("class", "") and "itemprop" not in attributes:  # the hAtom microformat
         return "post", ""
     if "content" not in attributes and "itemprop" not in attributes:
-        return None
+        return ("row", "") if tag in ("tr", "dl") else None
     name = attributes.get("property") or attributes.get("name", "")
     value = (attributes.get("content") or attributes.get("href", "")).strip()
     if name == "og:type":

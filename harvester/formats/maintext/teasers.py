@@ -1,5 +1,6 @@
 """Links to other pages, such as those in a "Most read" box, that no class or id gives away."""
 
+from bisect import bisect_left
 from collections import Counter
 from itertools import compress
 
@@ -39,8 +40,12 @@ def drop_teasers(page: Page) -> None:
     for start, end in unlabelled:
         if is_article or not page.is_main[start] or (are_minor and (has_subject or not in_main[start])):
             page.drop(start, end)
+    if longest_prose >= _LONGEST_CARD:
+        _drop_lone_card(page, elements, in_prose)
     if is_article:
         _drop_lone_links(page, in_prose)
+    if has_subject:
+        _drop_tallies(page, in_prose)
 
 
 def _prose_by_parent(page: Page) -> Counter[int]:
@@ -68,15 +73,14 @@ def _boxes(page: Page, elements: list[Span], in_prose: bytearray) -> tuple[list[
     """
     is_card_start, follows_label = page.marks([]), page.marks([])
     for start, end in page.spans["heading"]:
-        is_card_start[start] = any(page.sizes[start:end]) and not any(page.unlinked[start:end])
+        is_card_start[start] = _is_all_link(page, start, end)
         if any(page.unlinked[start:end]) and wording.is_teaser_heading(" ".join(page.lines(start, end))):
             follows_label[next((at for at in range(end, len(page.sizes)) if page.sizes[at]), 0)] = True
     first_price = _first_price(page) if 1 in follows_label else 0
     labelled: list[Span] = []
     unlabelled: list[Span] = []
-    box_end = 0
     for start, end in sorted(span for span in elements if page.is_link_start.count(1, *span) >= 2):
-        if start < box_end or page.holds_anchor(start, end):
+        if page.holds_anchor(start, end) or (labelled and start < labelled[-1][1]):
             continue
         sizes = page.sizes[start:end]
         size = sum(sizes)
@@ -90,11 +94,34 @@ def _boxes(page: Page, elements: list[Span], in_prose: bytearray) -> tuple[list[
         is_under_label = follows_label[first] and (is_link_list or is_card_list) and not start <= first_price < end
         if (opens_with_label and 10 * linked > size) or is_under_label:
             labelled.append((start, end))
-            box_end = end
         elif (is_link_list or is_card_list) and not (in_prose[start] and page.is_main[start]):
             unlabelled.append((start, end))
-            box_end = end
-    return labelled, unlabelled
+    boxes = _outermost(page, sorted(labelled + unlabelled), set(labelled))
+    return sorted(boxes.intersection(labelled)), sorted(boxes.intersection(unlabelled))
+
+
+def _outermost(page: Page, boxes: list[Span], labelled: set[Span]) -> set[Span]:
+    """The outermost boxes, but for wrappers in which the page's own text comes before or after an inner box."""
+    outside_headings = page.unlinked.copy()
+    for start, end in page.spans["heading"]:
+        outside_headings[start:end] = [0] * (end - start)
+
+    def is_own_text(start: int, end: int) -> bool:
+        sizes = list(filter(None, outside_headings[start:end]))  # more than a label, that is
+        return 1 not in page.is_link_start[start:end] and (len(sizes) > 1 or sum(sizes) > wording.LONGEST_LABEL)
+
+    found, box_end = set(), 0
+    for at, (start, end) in enumerate(boxes):
+        if start < box_end:
+            continue
+        inner = boxes[at + 1 : bisect_left(boxes, (end, 0))]
+        if inner and (start, end) not in labelled:
+            first_teaser = min(inner[0][0], page.is_link_start.index(1, start))
+            if is_own_text(start, first_teaser) or is_own_text(max(until for _, until in inner), end):
+                continue
+        found.add((start, end))
+        box_end = end
+    return found
 
 
 def _first_price(page: Page) -> int:
@@ -137,6 +164,31 @@ def _drop_lone_links(page: Page, in_prose: bytearray) -> None:
             continue
         if sum(page.sizes[start:end]) >= _LEAST_TEASER and not _prices(page, start, end):
             page.drop(start, end)
+
+
+def _drop_lone_card(page: Page, elements: list[Span], in_prose: bytearray) -> None:
+    """After an article's prose, the page's only linked heading is a teaser, and so are the few lines around it."""
+    headings = [span for span in page.spans["heading"] if page.is_main[span[0]] and _is_all_link(page, *span)]
+    if len(headings) != 1 or not page.headline:
+        return
+    at = headings[0][0]
+    holders = [(start, end) for start, end in elements if start < at < end and any(page.unlinked[start:end])]
+    start, end = max(holders, default=(0, 0))
+    is_apart = start > page.headline[0][0] and not (in_prose[start - 1] or page.in_content[start - 1])
+    if is_apart and sum(page.sizes[start:end]) < _LONGEST_CARD and not _prices(page, start, end):
+        page.drop(start, end)
+
+
+def _drop_tallies(page: Page, in_prose: bytearray) -> None:
+    """Away from the prose, the number in "<a>Kettles</a> (12)" counts the pages behind the link."""
+    for _, end in page.spans["link"]:
+        for at in range(end, min(end + 2, len(page.pieces))):  # it may have an element of its own
+            if page.sizes[at] and not in_prose[at] and wording.is_tally(page.pieces[at]):
+                page.drop(at, at + 1)
+
+
+def _is_all_link(page: Page, start: int, end: int) -> bool:
+    return any(page.sizes[start:end]) and not any(page.unlinked[start:end])
 
 
 def _main_size(page: Page, boxes: list[Span]) -> int:

@@ -2,7 +2,7 @@
 
 import re
 
-_LONGEST_LABEL = 50
+LONGEST_LABEL = 50
 LONGEST_PRICE_TAG = 16
 _LONGEST_LINE = 120  # a longer line is prose, in which "ten years ago" is the author's
 
@@ -41,6 +41,7 @@ _HAS_YEAR_OR_TIME = r"(?=.{0,30}(?:\d{4}|\d:\d\d))"
 _TRANSIENTS = [
     rf"(?:about |over |less than )?(?:(?:\d++|an?|one|a few) ?{_UNIT},? ){{1,3}}ago|just now|moments ago",
     rf"(?:vor|il y a|hace) (?:\d++|eine[mr]|un[ae]?) {_FOREIGN_UNIT}",
+    rf"{_NUMBER} ?{_COUNTED_ONE}(?=\(s\))",
     rf"(?:{_NUMBER}|no) ?(?:customer )?{_COUNTED}|(?:1|one) (?:customer )?{_COUNTED_ONE}",
     rf"(?:{_COUNTED}|viewed) ?[:(] ?{_NUMBER}|(?:viewed|read) {_NUMBER} times",
     rf"(?:order (?:with)?in(?: the next)?|(?:sale|offer|deal) ends in):? (?:\d++ ?{_UNIT}\b,? ?(?:and )?){{1,4}}",
@@ -48,7 +49,13 @@ _TRANSIENTS = [
     r"(?:generated|rendered) in [\d.]++ ?(?:ms|s|seconds)|(?:build|revision):? #?(?=[a-f]*+\d)[\da-f]{4,40}",
 ]
 _TRANSIENT = re.compile(rf"\b(?:{'|'.join(_TRANSIENTS)})\b", re.I)
+_TALLY = re.compile(r"\s*+\(\d{1,3}\)\s*+")
 _TRANSIENT_CLUE = re.compile(r"\d|ago\b|now\b|No |One |eine[mr] |(?:il y a|hace) un")  # spares the slow pattern
+
+
+def is_tally(text: str) -> bool:
+    """Whether the text is a number in brackets, and too short for a year."""
+    return _TALLY.fullmatch(text) is not None
 
 
 def count_prices(text: str) -> int:
@@ -69,7 +76,7 @@ def is_price_tag(line: str) -> bool:
 
 
 def is_teaser_heading(text: str) -> bool:
-    return len(text) <= _LONGEST_LABEL and _TEASER_HEADING.match(text) is not None
+    return len(text) <= LONGEST_LABEL and _TEASER_HEADING.match(text) is not None
 
 
 def without_transients(line: str) -> str:
