@@ -140,7 +140,7 @@ def _line(title: str, spent: Spent) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.visits", description=__doc__)
-    parser.add_argument("--sites", type=int, default=2000)
+    parser.add_argument("--sites", type=int, default=1000, help="a worker keeps connections to 1,024 open")
     parser.add_argument("--rounds", type=int, default=_ROUNDS)
     parser.add_argument("--against", type=Path, metavar="COMMAND", help="another release's `harvester`, to take turns")
     arguments = parser.parse_args()

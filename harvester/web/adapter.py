@@ -91,7 +91,8 @@ class GuardedAdapter(HTTPAdapter):
         with self._making_pool:  # or every thread of a new worker would load the certificates
             manager = self._manager(Route(proxy).http_proxy, trust)
             pool = manager.connection_from_url(origin)
-            # It must not be given out again: through another SOCKS proxy, or none, the origin needs a pool of its own.
+            # It must not be given out again. An origin needs a pool of its own for each SOCKS proxy. Behind an HTTP
+            # proxy, a shared pool could let one site's stray bytes answer another site's request.
             manager.clear()
         self._open_pools.add(pool)
         return pool, Resumption()

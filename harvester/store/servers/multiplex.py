@@ -7,6 +7,7 @@ together are merged into one run of their script.
 
 import re
 import threading
+import time
 from collections import defaultdict
 from itertools import chain
 from queue import SimpleQueue
@@ -15,6 +16,8 @@ from typing import Any
 import hiredis
 import redis
 from redis.exceptions import MasterDownError, ReadOnlyError
+
+_GATHERING_STEP, _LONGEST_GATHERING = 0.001, 0.03  # seconds
 
 
 def is_demoted(error: Exception) -> bool:
@@ -55,6 +58,8 @@ class Multiplexer:
     def _serve(self) -> None:
         while True:
             calls = [self._calls.get()]
+            if calls[0].may_merge and not self._calls.empty():
+                _wait_while_busy()
             calls += [self._calls.get() for _ in range(self._calls.qsize())]
             self._exchange(_grouped(calls))
             if any(isinstance(call.reply, redis.ResponseError) and is_demoted(call.reply) for call in calls):
@@ -84,6 +89,16 @@ class Multiplexer:
         except redis.ResponseError as error:
             return [error] * calls
         return reply if calls > 1 else [reply]
+
+
+def _wait_while_busy() -> None:
+    """Let more calls gather for as long as the process has other work. The callers could not run any sooner."""
+    until = time.monotonic() + _LONGEST_GATHERING
+    while (began := time.monotonic()) < until:
+        cpu_before = time.process_time()
+        time.sleep(_GATHERING_STEP)
+        if time.process_time() - cpu_before < (time.monotonic() - began) / 2:
+            return
 
 
 def _grouped(calls: list[_Call]) -> list[list[_Call]]:
