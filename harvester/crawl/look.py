@@ -5,7 +5,7 @@ from functools import partial
 from harvester.core.forks import imported
 from harvester.core.model import Code
 from harvester.core.settings import MIB, Options
-from harvester.crawl import answers, retry, robots, validation
+from harvester.crawl import answers, captions, retry, robots, validation
 from harvester.crawl.download import download, retry_later
 from harvester.crawl.driver import Step
 from harvester.crawl.records import Task, Validators
@@ -24,19 +24,29 @@ _FAILURES = {
 }
 
 
-def check(step: Step, url: str, page: PageState, *, is_conditional: bool) -> Look:
-    """Look at a page and, if it seems to have changed, look again. Raises `Wait`, and then goes on where it was."""
+def check(step: Step, url: str, page: PageState, counters: set[str], *, is_conditional: bool) -> Look:
+    """Look at a page and, if it seems to have changed, look again. Raises `Wait`, and then goes on where it was.
+
+    The numbers of the captions in `counters` make no difference.
+    """
     if "#" in url:  # a route: the browser builds its page, from the same document as every other route's
         return Look(failure=CheckOutcome.NO_TEXT)
     first_looks = step.task.first_looks
     if url not in first_looks:
         look = _look(step, url, page if is_conditional else PageState())
+        look = look._replace(only_counters_differ=_only_counters_differ(page.sketch, look, counters))
         if not outcome(page, look).is_change:
             return look
-        first_looks[url] = look.fingerprint
+        first_looks[url] = look.fingerprint, look.sketch
     look = _look(step, url, PageState())
-    is_confirmed = first_looks.pop(url) == look.fingerprint
-    return look if look.failure or is_confirmed else Look(failure=CheckOutcome.UNSTABLE)
+    fingerprint, sketch = first_looks.pop(url)
+    is_confirmed = fingerprint == look.fingerprint or _only_counters_differ(sketch, look, counters)
+    return look if look.failure or is_confirmed else look._replace(failure=CheckOutcome.UNSTABLE)
+
+
+def _only_counters_differ(before: bytes, look: Look, counters: set[str]) -> bool:
+    moved = captions.moved(before, look.sketch, look.captions)
+    return bool(moved) and moved <= counters
 
 
 def is_midway(task: Task) -> bool:
@@ -61,7 +71,7 @@ def _look(step: Step, url: str, page: PageState) -> Look:
 
 def _of_response(url: str, page: PageState, response: Response) -> Look:
     if response.status == 304 and response.url == url and (page.etag or page.modified):
-        return Look(page.fingerprint, response.status, page.etag, page.modified)
+        return Look(page.fingerprint, response.status, page.etag, page.modified, sketch=page.sketch)
     look = _of_body(response)
     if (not look.fingerprint or look.fingerprint != page.fingerprint) and answers.bot_check(response):
         return Look(failure=CheckOutcome.BOT_CHECK)
@@ -80,8 +90,10 @@ def _of_body(response: Response) -> Look:
     body = _unpacked(response) if response.status in HAS_BODY and not response.cut else None
     if body is None:
         return Look(failure=CheckOutcome.FAILED)
-    fingerprint = imported("harvester.formats.fingerprint").fingerprint(body, response.headers.get("Content-Type", ""))
-    return Look(fingerprint, response.status) if fingerprint else Look(failure=CheckOutcome.NO_TEXT)
+    found = imported("harvester.formats.fingerprint").fingerprint(body, response.headers.get("Content-Type", ""))
+    if found is None:
+        return Look(failure=CheckOutcome.NO_TEXT)
+    return Look(found.digest, response.status, sketch=found.sketch, captions=found.captions)
 
 
 def _unpacked(response: Response) -> bytes | None:

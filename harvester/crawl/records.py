@@ -64,8 +64,8 @@ class Task:
     """For a task that checks pages: their keys in the site's queue."""
     until: float = 0
     """After this time it begins no further page."""
-    first_looks: dict[str, bytes] = field(default_factory=dict)
-    """By page, a fingerprint that a second request is to confirm."""
+    first_looks: dict[str, tuple[bytes, bytes]] = field(default_factory=dict)
+    """By page, a fingerprint and its sketch, which a second request is to confirm."""
 
     @property
     def counts(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from harvester.core.model import Dates, utc
+from harvester.crawl.captions import Captions
 from harvester.crawl.records import Record
 from harvester.crawl.schedule import DAY, Schedule
 
@@ -29,13 +30,15 @@ _SOONER_AFTER_A_DEPLOY = 4
 
 
 class FileDates(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What comparisons and checks have shown of a file's dates."""
+    """What comparisons and checks have shown of a file's dates and pages."""
 
     rebuilt_at: float | None = None
     """The file's `changed_at`, if its dates moved together when they last moved."""
     unshown_edit: str = ""
     """The last page in which a check found an edit that its date did not show."""
     edit_found_at: float = 0
+    captions: Captions = {}
+    """Those whose numbers have moved on its pages lately."""
 
     def verdict(self, record: Record) -> Dates:
         if not any(ref.newest and not ref.undated for ref in record.batches):
@@ -74,6 +77,8 @@ class PageState(NamedTuple):
     """The last check took its first fingerprint, and so could not tell whether it had been edited."""
     told: str | None = None
     """The lastmod that consumers hold, while a move of it is not announced. Empty if they hold none."""
+    sketch: bytes = b""
+    """As `Fingerprint.sketch`."""
 
     def can_judge(self, lastmod: str, file_read_before: str) -> bool:
         """Whether a check can tell if a move to this lastmod is an edit.
@@ -124,7 +129,11 @@ class Look(NamedTuple):
     etag: str = ""
     modified: str = ""
     failure: CheckOutcome | None = None
-    """Why there is no fingerprint."""
+    """Why the page cannot be judged."""
+    sketch: bytes = b""
+    captions: tuple[str, ...] = ()
+    only_counters_differ: bool = False
+    """From what is remembered of the page."""
 
 
 def outcome(page: PageState, look: Look) -> CheckOutcome:
@@ -133,7 +142,7 @@ def outcome(page: PageState, look: Look) -> CheckOutcome:
         return look.failure
     if not page.fingerprint:
         return CheckOutcome.FIRST
-    if look.fingerprint == page.fingerprint:
+    if look.fingerprint == page.fingerprint or look.only_counters_differ:
         return CheckOutcome.SAME
     if look.fingerprint == GONE:
         return CheckOutcome.GONE
@@ -161,7 +170,9 @@ def after_check(page: PageState, look: Look, now: float, *, has_moved: bool, is_
     if look.failure:  # the last fingerprint stays, so that an edit in the meantime is still found
         return page
     is_first = found is CheckOutcome.FIRST
-    return page._replace(fingerprint=look.fingerprint, etag=look.etag, modified=look.modified, is_first=is_first)
+    return page._replace(
+        fingerprint=look.fingerprint, sketch=look.sketch, etag=look.etag, modified=look.modified, is_first=is_first
+    )
 
 
 def due(page: PageState, phase: float, schedule: Schedule, *, has_own_date: bool, deployed_at: float) -> float:

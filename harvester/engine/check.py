@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from harvester.core.model import Evidence, Row
-from harvester.crawl import look, trust
+from harvester.crawl import captions, look, trust
 from harvester.crawl.driver import Step, Wait
 from harvester.crawl.schedule import DAY
 from harvester.crawl.trust import SPARED, CheckOutcome, Look, PageState
@@ -43,9 +43,13 @@ def check(step: Step, driver: RedisDriver) -> None:
                     _give_way(driver, 1)
                 elif number == 1:
                     _give_way(driver, _LONG_QUEUE)
-                # If a page's own date has moved, a 304 would more likely show bad validators than an unchanged page.
-                is_conditional = event.get("evidence") != Evidence.LASTMOD
-                findings.add(event, page, look.check(step, event["url"], page, is_conditional=is_conditional))
+                # If a page's own date has moved, it has probably been edited. Then a 304 would more likely show bad
+                # validators than an unchanged page, and even a counter's number counts.
+                is_own_move = event.get("evidence") == Evidence.LASTMOD
+                counters = set() if is_own_move else findings.counters(event["sitemap"], page)
+                findings.add(
+                    event, page, look.check(step, event["url"], page, counters, is_conditional=not is_own_move)
+                )
     finally:
         findings.save()
     driver.commit(Commit())
@@ -84,6 +88,7 @@ class _OfFile:
     counts: Counter[str] = field(default_factory=Counter)
     unshown_edit: str = ""
     spared: set[str] = field(default_factory=set)
+    has_new_scores: bool = False
 
 
 class _Findings:
@@ -93,13 +98,20 @@ class _Findings:
         self._driver = driver
         self._files: dict[str, _OfFile] = defaultdict(_OfFile)
         self._saved_at = time.monotonic()
+        self._captions: dict[str, captions.Captions] = {}
 
     @property
     def are_old(self) -> bool:
         return time.monotonic() - self._saved_at > _SAVE_EVERY
 
+    def counters(self, sitemap: str, page: PageState) -> set[str]:
+        return captions.counters_at(self._captions_of(sitemap), page.checked_at) if page.sketch else set()
+
     def add(self, event: Row, page: PageState, seen: Look) -> None:
-        file, url = self._files[event.pop("sitemap")], event["url"]
+        sitemap, url = event.pop("sitemap"), event["url"]
+        file = self._files[sitemap]
+        if page.fingerprint and seen.fingerprint:
+            self._score(sitemap, captions.moved(page.sketch, seen.sketch, seen.captions))
         found, has_moved = trust.outcome(page, seen), "evidence" in event
         is_rebuild = event.get("evidence") == Evidence.REBUILD
         after = trust.after_check(page, seen, self._driver.claim.clock(), has_moved=has_moved, is_rebuild=is_rebuild)
@@ -120,17 +132,36 @@ class _Findings:
     def save(self) -> None:
         driver, now = self._driver, self._driver.claim.clock()
         files, self._files, self._saved_at = self._files, defaultdict(_OfFile), time.monotonic()
-        telling = [sitemap for sitemap, file in files.items() if file.unshown_edit or file.spared]
+        telling = [name for name, file in files.items() if file.unshown_edit or file.spared or file.has_new_scores]
         with Steps(driver.lease) as steps:
-            for sitemap, dates in pages.file_dates(driver.store, driver.site, telling).items():
-                if url := files[sitemap].unshown_edit:
-                    steps.dates(sitemap, dates.but(unshown_edit=url, edit_found_at=now))
-                elif dates.unshown_edit in files[sitemap].spared and now < dates.edit_found_at + 7 * DAY:
+            for sitemap, stored in pages.file_dates(driver.store, driver.site, telling).items():
+                file, dates = files[sitemap], stored
+                if file.has_new_scores:
+                    dates = dates.but(captions=self._captions[sitemap])
+                if file.unshown_edit:
+                    dates = dates.but(unshown_edit=file.unshown_edit, edit_found_at=now)
+                elif dates.unshown_edit in file.spared and now < dates.edit_found_at + 7 * DAY:
                     # The date did show that edit. The check had only come before the file's next read.
-                    steps.dates(sitemap, dates.but(unshown_edit=""))
+                    dates = dates.but(unshown_edit="")
+                if dates != stored:
+                    steps.dates(sitemap, dates)
             for sitemap, file in files.items():
                 steps.checked(sitemap, file.events, file.updates, file.counts)
         for file in files.values():
             driver.store.uncounted.put(
                 {SPARED if name == SPARED else f"checks {name}": amount for name, amount in file.counts.items()}
             )
+
+    def _captions_of(self, sitemap: str) -> captions.Captions:
+        if sitemap not in self._captions:
+            self._captions[sitemap] = pages.file_dates(self._driver.store, self._driver.site, [sitemap])[
+                sitemap
+            ].captions
+        return self._captions[sitemap]
+
+    def _score(self, sitemap: str, moved: set[str]) -> None:
+        if moved or self._captions_of(sitemap):
+            self._captions[sitemap] = captions.after_check(
+                self._captions_of(sitemap), moved, self._driver.claim.clock()
+            )
+            self._files[sitemap].has_new_scores = True

@@ -2,29 +2,71 @@
 
 import re
 from hashlib import blake2b
+from typing import NamedTuple
 
 from harvester.formats.decode import choose_encoding
-from harvester.formats.maintext.choose import main_text
+from harvester.formats.maintext import wording
+from harvester.formats.maintext.choose import MainText, main_text
 from harvester.formats.notes import Notes
 
-VERSION = 3
+VERSION = 4
 """Raise this with any change that gives some page another fingerprint. Those of two versions cannot be compared."""
 
+_WORDS_BYTES = 4
+_MOST_LINES = 16
+_LONGEST_COUNTER = 60  # characters
+_NUMBER = re.compile(r"\d++(?:[.,]\d++)*+")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HTML_START = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.I)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.I | re.ASCII)
 
 
-def fingerprint(body: bytes, content_type: str) -> bytes | None:
-    """Eight bytes that stand for an HTML page's title and main text, or for the bytes of anything else.
+class Fingerprint(NamedTuple):
+    """No rule can tell every counter, such as "Join 412 readers", from a fact, such as "Weight: 412 g".
+
+    So the numbers in short lines are also described one line at a time, and crawl/captions.py learns which are which.
+    """
+
+    digest: bytes
+    """Eight bytes that stand for all that counts."""
+    sketch: bytes = b""
+    """Four bytes that stand for all but those numbers, and then a byte for the numbers of each such line."""
+    captions: tuple[str, ...] = ()
+    """For each of those lines, a digest of its words."""
+
+
+def fingerprint(body: bytes, content_type: str) -> Fingerprint | None:
+    """Of an HTML page's title and main text, or of the bytes of anything else.
 
     `content_type` is the Content-Type header, or "" if there was none. The result is None for HTML with almost
     no text, such as the shell of an application, since an edit to such a page would not show.
     """
     if not _is_html(body, content_type):
-        return _digest(body)
+        return Fingerprint(_digest(body))
     text = main_text(_decoded(body, content_type))
-    return None if text is None else _digest(text.encode())
+    if text is None:
+        return None
+    digest = _text_digest(text.lines, text)
+    places = [place for place, line in enumerate(text.lines) if _may_be_counter(line)]
+    if not places:
+        return Fingerprint(digest)
+
+    words = text.lines.copy()
+    for place in places:
+        words[place] = _NUMBER.sub("0", words[place])
+    # If there are many such lines, several share a byte.
+    shares = [places[first::_MOST_LINES] for first in range(min(len(places), _MOST_LINES))]
+    numbers = bytes(_digest(" ".join(text.lines[place] for place in share).encode())[0] for share in shares)
+    captions = tuple(_digest(" ".join(words[place] for place in share).encode()).hex() for share in shares)
+    return Fingerprint(digest, _text_digest(words, text)[:_WORDS_BYTES] + numbers, captions)
+
+
+def _may_be_counter(line: str) -> bool:
+    return len(line) <= _LONGEST_COUNTER and _NUMBER.search(line) is not None and not wording.has_currency(line)
+
+
+def _text_digest(lines: list[str], text: MainText) -> bytes:
+    return _digest("\n".join([" ".join(lines), *text.title_and_prices]).encode())
 
 
 def _is_html(body: bytes, content_type: str) -> bool:

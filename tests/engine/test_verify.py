@@ -33,7 +33,7 @@ def site(fleet, web):
 def test_first_harvest_takes_one_fingerprint_of_each_page_and_stores_no_text(fleet, site):
     assert site.pages_asked == sorted(site.dates)
     assert (site.summary.added, site.summary.checked, site.status["fingerprints"]) == (12, 12, 12)
-    assert max(map(len, fleet.store.sites.call("HVALS", keys.site(site.site.root, "pages")))) < 32
+    assert max(map(len, fleet.store.sites.call("HVALS", keys.site(site.site.root, "pages")))) < 48
 
 
 def test_rebuild_announces_only_the_edited_page(fleet, site):
@@ -290,3 +290,48 @@ def test_removing_the_site_leaves_nothing_of_its_pages(fleet, site):
     site.harvest()
     assert fleet.command("remove", site.site.root).returncode == 0
     assert [key for key in fleet.all_keys() if f"{{{site.site.root}}}" in key] == []
+
+
+def with_lines(site, **lines):
+    """Rebuild the site with short lines that no rule knows. Each value is a function of the page's number."""
+    for path in site.dates:
+        shown = "".join(f"<div>{name.title()} {value(int(path[1:]))}</div>" for name, value in lines.items())
+        site.site.files[path] = Reply(page(site.texts[path]).body.replace("</main>", f"{shown}</main>"), headers=HTML)
+
+
+def test_counter_that_no_rule_knows_is_learnt_and_hides_no_edit(fleet, web):
+    site, said = Published(fleet, web.site(), lastmod=None), []
+    for deploy in range(5):
+        site.texts["/1"] = "Edited." if deploy == 4 else site.texts["/1"]
+        with_lines(
+            site,
+            gazers=lambda number, deploy=deploy: 100 * number + deploy,
+            weight=lambda number, deploy=deploy: 7 if (number, deploy) == (2, 4) else 5,
+            cost=lambda number, deploy=deploy: "$9" if (number, deploy) == (3, 4) else "$8",
+        )
+        said.append(site.harvest(per_host=1))
+    # The first time, a counter cannot be told from an edit to every page.
+    assert len(said[1]) == 12 and len(said[2]) <= 3 and said[3] == {}
+    assert said[4] == dict.fromkeys(["/1", "/2", "/3"], "content")
+
+
+def test_prices_that_move_on_every_page_again_and_again_are_edits(fleet, web):
+    site = Published(fleet, web.site(), lastmod=None)
+    for deploy in range(4):
+        price = f"€{deploy}</div><div class=price>{deploy}" if deploy < 2 else f"€1</div><div class=price>{deploy}"
+        with_lines(site, now=lambda _, price=price: price)
+        assert len(site.harvest()) == (12 if deploy else 0)
+
+
+def test_counter_that_moves_with_every_request_stops_making_pages_unstable(fleet, web):
+    site, views = Published(fleet, web.site()), itertools.count()
+
+    def counted(path):
+        body = page(site.texts[path]).body
+        return lambda _: Reply(body.replace("</main>", f"<div>Gazers {next(views)}</div></main>"), headers=HTML)
+
+    for month in range(1, 5):
+        site.deploy(stamp=f"2026-0{month}-01T00:00:00Z")
+        site.site.files |= {path: counted(path) for path in site.dates}
+        said = site.harvest(per_host=1)
+    assert said == {} and site.summary.spared == 12

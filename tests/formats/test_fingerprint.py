@@ -32,8 +32,8 @@ def page(layout="div", head="", before="", inside="", after="", outside="", stor
 
 def of(html):
     result = fingerprint(html.encode(), HTML)
-    assert len(result) == 8
-    return result
+    assert len(result.digest) == 8
+    return result.digest
 
 
 def differs(html, old="41", new="57"):
@@ -274,7 +274,7 @@ def test_anything_else_is_judged_by_its_bytes(content_type):
 
 @pytest.mark.parametrize("content_type", ["", "TEXT/HTML", "application/xhtml+xml", "text/html;charset=nonsense"])
 def test_html_is_known_by_its_type_or_else_its_start(content_type):
-    assert fingerprint(page().encode(), content_type) == of(page())
+    assert fingerprint(page().encode(), content_type).digest == of(page())
 
 
 @pytest.mark.parametrize(
@@ -287,7 +287,7 @@ def test_html_is_known_by_its_type_or_else_its_start(content_type):
 )
 def test_the_encoding_does_not_count(word, encoding, header, head):
     html = page(head=head, inside=word)
-    assert fingerprint(html.encode(encoding), header) == of(html)
+    assert fingerprint(html.encode(encoding), header).digest == of(html)
 
 
 def test_an_edit_shows_in_text_that_cannot_be_decoded():
@@ -316,7 +316,7 @@ def test_no_damage_raises():
             body[chance.randrange(len(body))] = chance.choice(b"<>/\"'=&!- \0\xff")
         charset = chance.choice(["utf-8", "utf-16", "utf-7", "iso-2022-jp", "idna", "hex", "unicode_escape"])
         result = fingerprint(bytes(body), f"text/html; charset={charset}")
-        assert result is None or len(result) == 8
+        assert result is None or len(result.digest) == 8
 
 
 def test_markup_is_told_from_text_as_lxml_tells_it():
@@ -330,4 +330,13 @@ def test_markup_is_told_from_text_as_lxml_tells_it():
         html = SENTENCE + " ".join(chance.choices(parts, k=12))
         root = etree.HTML(html)
         etree.strip_elements(root, "script", "style", with_tail=False)
-        assert "".join(main_text(html).split()) == "".join(root.xpath("string()").split()), html
+        assert "".join("".join(main_text(html).lines).split()) == "".join(root.xpath("string()").split()), html
+
+
+@pytest.mark.parametrize("heading", ["Customers who bought this product also purchased...", "Kunden kauften auch:"])
+def test_what_other_customers_bought_does_not_count(heading):
+    def product(other):
+        links = "".join(f'<div><a href="/{number}">{other} {number}</a></div>' for number in range(3))
+        return f"<div><h1>Kettle</h1><h2>$20</h2><div>{STORY}<div><h2>{heading}</h2>{links}</div></div></div>"
+
+    assert of(product("Teapot")) == of(product("Toaster"))

@@ -12,6 +12,7 @@ STATES = st.builds(
     fingerprint=st.just(b"") | st.binary(min_size=8, max_size=8),
     etag=st.just(""),
     modified=st.just(""),
+    sketch=st.binary(max_size=20),
     level=st.integers(0, 12),
     expects_edit=st.booleans(),
     is_first=st.booleans(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, compress, count
+from typing import NamedTuple
 
 from harvester.formats.maintext import wording
 from harvester.formats.maintext.outline import Span, outline_of
@@ -17,8 +18,13 @@ _FEW_LINKS = 3  # as a byline has
 _INVERT = bytes.maketrans(b"\0\1", b"\1\0")
 
 
-def main_text(html: str) -> str | None:
-    """The page's title, main text and prices, without regard to white space. None if it has almost no text."""
+class MainText(NamedTuple):
+    lines: list[str]
+    title_and_prices: list[str]
+
+
+def main_text(html: str) -> MainText | None:
+    """What counts of a page, without regard to white space. None if it has almost no text."""
     outline = outline_of(html)
     page = Page(outline)
     _drop_furniture(page)
@@ -27,13 +33,13 @@ def main_text(html: str) -> str | None:
     _narrow_to_article_body(page)
     _drop_preamble(page)
     drop_teasers(page)
-    _restore_prices(page)
-    text = " ".join(filter(None, map(wording.without_transients, lines_of(page.text(page.is_main)))))
-    if len(text) < (_LEAST_TEXT_WITH_SCRIPTS if outline.facts["script"] else _LEAST_TEXT):
+    named_prices = _restore_prices(page)
+    lines = list(filter(None, map(wording.without_transients, lines_of(page.text(page.is_main)))))
+    if len(" ".join(lines)) < (_LEAST_TEXT_WITH_SCRIPTS if outline.facts["script"] else _LEAST_TEXT):
         return None
     prices_beside = filter(wording.is_price, lines_of(page.text(page.is_main.translate(_INVERT))))
     offers = [value for place, value in outline.facts["offer"] if not page.is_dropped[place]]
-    return "\n".join([page.title, text, *prices_beside, *offers])
+    return MainText(lines, [page.title, *named_prices, *prices_beside, *offers])
 
 
 def _drop_furniture(page: Page) -> None:
@@ -146,8 +152,9 @@ def _properties(page: Page, before: int) -> list[Span]:
     return [row for row in rows if not page.is_link_start.count(1, *row) and len(page.lines(*row)) >= 2]
 
 
-def _restore_prices(page: Page) -> None:
-    """An element that is named as a price counts wherever it stands, with or without a currency sign."""
-    for start, end in page.spans["price"]:
-        if sum(page.sizes[start:end]) <= _LONGEST_PRICE:
-            page.set_main(start, end, True)
+def _restore_prices(page: Page) -> list[str]:
+    """An element that is named as a price counts wherever it stands, even without a currency sign. Gives its text."""
+    prices = [(start, end) for start, end in page.spans["price"] if sum(page.sizes[start:end]) <= _LONGEST_PRICE]
+    for start, end in prices:
+        page.set_main(start, end, True)
+    return [wording.without_transients(line) for price in prices for line in page.lines(*price)]

@@ -4,6 +4,7 @@ import re
 
 LONGEST_LABEL = 50
 LONGEST_PRICE_TAG = 16
+_LONGEST_HEADING = 60
 _LONGEST_LINE = 120  # a longer line is prose, in which "ten years ago" is the author's
 
 _SIGNS = "$£€¥₹₽₩₺₴₪₫฿円元"
@@ -18,7 +19,7 @@ _TEASER_HEADING = re.compile(
     r"|read (?:more|next|also)|(?:you|customers|people)\b.*\b(?:also|like|interested)|recently viewed|best ?sellers"
     r"|frequently bought|don.t miss|editor.{1,2} picks|meistgelesen|ähnliche|mehr zum thema|das könnte|les plus lus"
     r"|à lire aussi|vous aimerez|lo más|te puede|i più letti|leggi anche|mais lidas|leia também|meest gelezen"
-    r"|lees ook|читайте также|関連|相关|you (?:may|might) have missed|in case you missed|specials$",
+    r"|lees ook|читайте также|関連|相关|you (?:may|might) have missed|in case you missed|specials$|kunden\b.*\bauch",
     re.I,
 )
 _INLINE_TEASER = re.compile(
@@ -76,7 +77,7 @@ def is_price_tag(line: str) -> bool:
 
 
 def is_teaser_heading(text: str) -> bool:
-    return len(text) <= LONGEST_LABEL and _TEASER_HEADING.match(text) is not None
+    return len(text) <= _LONGEST_HEADING and _TEASER_HEADING.match(text) is not None
 
 
 def without_transients(line: str) -> str:

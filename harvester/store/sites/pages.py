@@ -21,9 +21,9 @@ from harvester.formats.batch import Batch
 from harvester.store import codec, keys
 from harvester.store.connect import Store
 
-# A state is: flags, the fingerprint's version, the level, the check's time in milliseconds and the fingerprint; then
-# the told lastmod in seconds, if there is one; then the validator.
-_HEAD = struct.Struct(">BBB6s8s")
+# A state is: flags, the fingerprint's version, the level, the check's time in milliseconds, the fingerprint and the
+# length of its sketch; then the sketch; then the told lastmod in seconds, if there is one; then the validator.
+_HEAD = struct.Struct(">BBB6s8sB")
 _TOLD_BYTES = 5
 _HAS_FINGERPRINT, _HAS_ETAG, _EXPECTS_EDIT, _IS_FIRST, _TOLD_A_DATE, _TOLD_NO_DATE = 1, 2, 4, 8, 16, 32
 _ETAG_IS_HEX = 64
@@ -135,15 +135,17 @@ def _encoded(page: PageState) -> bytes:
         _TOLD_NO_DATE: page.told == "",
     }
     flags = sum(flag for flag, is_set in marks.items() if is_set)
-    head = _HEAD.pack(flags, _version(), page.level, round(page.checked_at * 1000).to_bytes(6), page.fingerprint)
+    checked_ms = round(page.checked_at * 1000).to_bytes(6)
+    head = _HEAD.pack(flags, _version(), page.level, checked_ms, page.fingerprint, len(page.sketch)) + page.sketch
     told = int(datetime.fromisoformat(page.told).timestamp()).to_bytes(_TOLD_BYTES, signed=True) if page.told else b""
     validator = bytes.fromhex(hex_etag[1]) if hex_etag else (page.etag or page.modified).encode()
     return head + told + validator
 
 
 def _decoded(state: bytes) -> PageState:
-    flags, version, level, checked_ms, fingerprint = _HEAD.unpack_from(state)
-    rest, told = state[_HEAD.size :], "" if flags & _TOLD_NO_DATE else None
+    flags, version, level, checked_ms, fingerprint, sketch_bytes = _HEAD.unpack_from(state)
+    sketch, rest = state[_HEAD.size : _HEAD.size + sketch_bytes], state[_HEAD.size + sketch_bytes :]
+    told = "" if flags & _TOLD_NO_DATE else None
     if flags & _TOLD_A_DATE:
         rest, told = rest[_TOLD_BYTES:], utc(int.from_bytes(rest[:_TOLD_BYTES], signed=True))
     if version != _version():  # its fingerprint cannot be compared with a new one, so it begins again
@@ -153,7 +155,7 @@ def _decoded(state: bytes) -> PageState:
     fingerprint = fingerprint if flags & _HAS_FINGERPRINT else b""
     expects_edit, is_first = bool(flags & _EXPECTS_EDIT), bool(flags & _IS_FIRST)
     return PageState(
-        int.from_bytes(checked_ms) / 1000, fingerprint, etag, modified, level, expects_edit, is_first, told
+        int.from_bytes(checked_ms) / 1000, fingerprint, etag, modified, level, expects_edit, is_first, told, sketch
     )
 
 
