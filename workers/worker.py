@@ -94,8 +94,8 @@ class ThreadedWorker(rq.SimpleWorker):
     def _take_jobs(self) -> None:
         with self._slot_freed:
             self._slot_freed.wait_for(lambda: self._busy < self._slots)
-        if parsing := sum(one.is_parsing for one in at_work.drivers.copy()):
-            time.sleep(0.02 * min(parsing, 3))  # this process has its hands full: let an idle one get there first
+        if cpu_bound := sum(one.is_cpu_bound for one in at_work.drivers.copy()):
+            time.sleep(0.02 * min(cpu_bound, 3))  # this process has its hands full: let an idle one get there first
         taken = [] if self._stopping else queue.take(self._store, min(self._slots - self._busy, self._share))
         if taken is None:
             return time.sleep(0.5)

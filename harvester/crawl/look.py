@@ -73,8 +73,6 @@ def _of_response(url: str, page: PageState, response: Response) -> Look:
     if response.status == 304 and response.url == url and (page.etag or page.modified):
         return Look(page.fingerprint, response.status, page.etag, page.modified, sketch=page.sketch)
     look = _of_body(response)
-    if (not look.fingerprint or look.fingerprint != page.fingerprint) and answers.bot_check(response):
-        return Look(failure=CheckOutcome.BOT_CHECK)
     if look.failure or look.fingerprint == GONE or response.url != url:
         return look
     kept = validation.of(response, "", None, [])
@@ -84,16 +82,17 @@ def _of_response(url: str, page: PageState, response: Response) -> Look:
 
 
 def _of_body(response: Response) -> Look:
-    if response.status in (404, 410):
-        return Look(GONE, response.status)
     # Part of a page cannot show that the whole is unchanged.
     body = _unpacked(response) if response.status in HAS_BODY and not response.cut else None
-    if body is None:
-        return Look(failure=CheckOutcome.FAILED)
-    found = imported("harvester.formats.fingerprint").fingerprint(body, response.headers.get("Content-Type", ""))
-    if found is None:
-        return Look(failure=CheckOutcome.NO_TEXT)
-    return Look(found.digest, response.status, sketch=found.sketch, captions=found.captions)
+    content_type = response.headers.get("Content-Type", "")
+    found = None if body is None else imported("harvester.formats.fingerprint").fingerprint(body, content_type)
+    if not (found and found.is_long) and answers.bot_check(response):
+        return Look(failure=CheckOutcome.BOT_CHECK)
+    if found:
+        return Look(found.digest, response.status, sketch=found.sketch, captions=found.captions)
+    if response.status in (404, 410):
+        return Look(GONE, response.status)
+    return Look(failure=CheckOutcome.FAILED if body is None else CheckOutcome.NO_TEXT)
 
 
 def _unpacked(response: Response) -> bytes | None:

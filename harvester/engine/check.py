@@ -73,6 +73,7 @@ def _still_queued(step: Step, driver: RedisDriver) -> list[tuple[Row, PageState]
 
 def _give_way(driver: RedisDriver, to_jobs: int) -> None:
     """Hand the task back if so many jobs are queued, a request waits for the host, or the worker is stopping."""
+    driver.is_cpu_bound = False  # the round's other tasks have been taken by now
     if driver.has_woken_others or not driver.may_go_on():
         raise Wait(0.2)
     waiting = queue.depth(driver.store)

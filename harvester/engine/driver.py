@@ -40,7 +40,8 @@ class RedisDriver:
     def __init__(self, lease: Lease, may_go_on: Callable[[], bool] = lambda: False) -> None:
         """`may_go_on` tells whether the worker wants another task when it has committed one."""
         self.lease, self.store, self.site = lease, lease.run.store, lease.run.site
-        self.is_parsing = False
+        self.is_cpu_bound = False
+        """Set while its process had better leave new jobs to an idle one."""
         self.has_woken_others = False
         """Whether a slot that this task has freed was awaited."""
         self.may_go_on, self._tasks_begun = may_go_on, 0
@@ -83,9 +84,12 @@ class RedisDriver:
         if held and self._is_slot_unused and not delay and (held.origin, held.limits) == (origin, limits):
             self._is_slot_unused = False
             return None
-        self.free_slot()
+        if held and held.limits != limits:
+            self.free_slot()
+        last, self._slot = self._slot, None
         slot = Slot(self.lease, origin, limits, delay)
-        wait = slot.enter()
+        wait = slot.enter(after=last)
+        self.has_woken_others |= slot.has_woken_others
         if wait is None:
             self._slot, self._is_slot_unused = slot, False
         return wait
@@ -118,11 +122,11 @@ class RedisDriver:
             self.lease.keep_robots(copies)
 
     def downloaded(self) -> None:
-        self.is_parsing = True
+        self.is_cpu_bound = True
         self.lease.downloaded(self._hand_in_slot())
 
     def parsed(self, entries: int, seconds: float) -> None:
-        self.is_parsing = False
+        self.is_cpu_bound = False
         self.store.uncounted.put(counters.of_parse(entries, seconds))
 
     def keep(self, sitemap: str, batches: Iterable[Batch]) -> list[BatchRef]:
@@ -135,6 +139,8 @@ class RedisDriver:
 
     def commit(self, commit: Commit, snapshot: Sequence[BatchRef] = ()) -> None:
         """End the task. The lease may then hold the run's next. `snapshot` is that of the file that was read."""
+        # The checks of a round are faster in different processes.
+        self.is_cpu_bound = bool(commit.tasks and commit.tasks[0].pages)
         takes_next = self._tasks_begun < _MOST_IN_A_ROW and self.may_go_on()
         slots = self._slot.handed_in(again=takes_next and not commit.ending) if self._slot else None
         robots, batch = self._unsaved_robots, self.keeper.batch_for_commit(list(snapshot))

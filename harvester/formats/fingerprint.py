@@ -13,6 +13,7 @@ VERSION = 4
 """Raise this with any change that gives some page another fingerprint. Those of two versions cannot be compared."""
 
 _WORDS_BYTES = 4
+_LONG_TEXT = 2000  # characters
 _MOST_LINES = 16
 _LONGEST_COUNTER = 60  # characters
 _NUMBER = re.compile(r"\d++(?:[.,]\d++)*+")
@@ -33,6 +34,8 @@ class Fingerprint(NamedTuple):
     """Four bytes that stand for all but those numbers, and then a byte for the numbers of each such line."""
     captions: tuple[str, ...] = ()
     """For each of those lines, a digest of its words."""
+    is_long: bool = False
+    """Whether it has more main text than a bot check or an error page would."""
 
 
 def fingerprint(body: bytes, content_type: str) -> Fingerprint | None:
@@ -46,10 +49,10 @@ def fingerprint(body: bytes, content_type: str) -> Fingerprint | None:
     text = main_text(_decoded(body, content_type))
     if text is None:
         return None
-    digest = _text_digest(text.lines, text)
+    digest, is_long = _text_digest(text.lines, text), sum(map(len, text.lines)) > _LONG_TEXT
     places = [place for place, line in enumerate(text.lines) if _may_be_counter(line)]
     if not places:
-        return Fingerprint(digest)
+        return Fingerprint(digest, is_long=is_long)
 
     words = text.lines.copy()
     for place in places:
@@ -58,7 +61,7 @@ def fingerprint(body: bytes, content_type: str) -> Fingerprint | None:
     shares = [places[first::_MOST_LINES] for first in range(min(len(places), _MOST_LINES))]
     numbers = bytes(_digest(" ".join(text.lines[place] for place in share).encode())[0] for share in shares)
     captions = tuple(_digest(" ".join(words[place] for place in share).encode()).hex() for share in shares)
-    return Fingerprint(digest, _text_digest(words, text)[:_WORDS_BYTES] + numbers, captions)
+    return Fingerprint(digest, _text_digest(words, text)[:_WORDS_BYTES] + numbers, captions, is_long)
 
 
 def _may_be_counter(line: str) -> bool:

@@ -139,10 +139,11 @@ def _drop_preamble(page: Page) -> None:
     page.set_main(0, start, False)  # it may have the buy box
     for row in properties:
         page.set_main(*row, True)
-    if any(map(wording.is_price_tag, page.lines(start, end))):  # then a slogan with a price is not about this product
-        for at in range(start):
-            if page.unlinked[at] > wording.LONGEST_PRICE_TAG and not page.is_main[at]:
-                page.drop(at, at + 1)
+    # If the page has a price tag of its own, a slogan with a price is not about this product.
+    slogans = [at for at in range(start) if page.unlinked[at] > wording.LONGEST_PRICE_TAG and not page.is_main[at]]
+    if slogans and any(map(wording.is_price_tag, page.lines(start, end))):
+        for at in slogans:
+            page.drop(at, at + 1)
 
 
 def _properties(page: Page, before: int) -> list[Span]:

@@ -9,7 +9,14 @@ _LONGEST_LINE = 120  # a longer line is prose, in which "ten years ago" is the a
 
 _SIGNS = "$£€¥₹₽₩₺₴₪₫฿円元"
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|INR|JPY|Rs|kr|zł|Kč|Ft|lei"
-_CURRENCY = rf"(?:[{_SIGNS}]|&(?:euro|pound|yen|#0?36|#163|#8364);|(?<![A-Za-z])(?:{_CODES})(?![A-Za-z]))"
+# Every choice begins with a literal, which lets a search skip ahead to the letters that could begin one.
+_CURRENCIES = [
+    *map(re.escape, _SIGNS),
+    "&(?:euro|pound|yen|#0?36|#163|#8364);",
+    *(f"{code}(?<![A-Za-z]{code})(?![A-Za-z])" for code in _CODES.split("|")),
+]
+_CURRENCY = f"(?:{'|'.join(_CURRENCIES)})"
+_ANY_CURRENCY = re.compile(_CURRENCY)
 _SPACE = r"(?:\s|&nbsp;){0,3}"
 _PRICE = re.compile(rf"{_CURRENCY}\.?{_SPACE}\d|\d(?:[,.]-)?{_SPACE}{_CURRENCY}")
 
@@ -60,15 +67,15 @@ def is_tally(text: str) -> bool:
 
 
 def count_prices(text: str) -> int:
-    return len(_PRICE.findall(text))
+    return len(_PRICE.findall(text)) if has_currency(text) else 0
 
 
 def has_currency(text: str) -> bool:
-    return re.search(_CURRENCY, text) is not None
+    return _ANY_CURRENCY.search(text) is not None
 
 
 def is_price(line: str) -> bool:
-    return len(line) <= _LONGEST_LINE and _PRICE.search(line) is not None
+    return len(line) <= _LONGEST_LINE and has_currency(line) and _PRICE.search(line) is not None
 
 
 def is_price_tag(line: str) -> bool:

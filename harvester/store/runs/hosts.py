@@ -37,10 +37,18 @@ class Slot:
         """The run's timeouts in a row at this host, when the slot was taken."""
         self.is_awaited = False
         """Whether other requests were waiting in line when it was taken."""
+        self.has_woken_others = False
+        """Whether the slot that was freed for it was awaited."""
 
-    def enter(self) -> float | None:
-        """As `Driver.enter_host`."""
-        match self._call("enter", self._request):
+    def enter(self, after: "Slot | None" = None) -> float | None:
+        """As `Driver.enter_host`. `after` is the lease's last slot, of the same limits, which is freed first."""
+        before = after and after._leaving(backoff.Rest())
+        arguments = named(limits=self._limits, request=self._request, before=before)
+        match self._store.run(_SCRIPT, "", "enter_again" if before else "enter", *arguments):
+            case [b"woken", waiters]:
+                wake(self._store, [waiter.decode() for waiter in waiters])
+                self.has_woken_others = True
+                return self.enter()
             case [b"taken", int(lines), int(silences)]:
                 self.is_awaited, self.silences = lines > 0, silences
             case [b"busy", int(line_length), _]:
