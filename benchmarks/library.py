@@ -66,7 +66,7 @@ def check(files: int, plan: Plan, results: Results) -> None:
             results.add(f"check, {urls:,} URLs", HARVESTER, cost)
     results.notes.append(
         f"check: found exactly the {wanted['duplicate']:,} duplicates, and the {wanted['no-return-link']:,} of "
-        f"{linked * (_ENTRIES - 2 * flawed):,} hreflang links that have no return link."
+        f"{linked * (_ENTRIES - 2 * flawed):,} pages with hreflang links that get no return link."
     )
 
 
@@ -81,6 +81,8 @@ def _urlset(root: str, number: int) -> bytes:
         if number % _LINKED_ONE_IN == 1 and place > 1:  # the page in place 2 links to one that has no link
             other = row - 1 if place == 2 else row if place == _FLAWED_ONE_IN - 1 else row + (1 if place % 2 else -1)
             link = f'<xhtml:link rel="alternate" hreflang="de" href="{url(number, other)}"/>'
+            if other != row:
+                link += f'<xhtml:link rel="alternate" hreflang="en" href="{url(number, row)}"/>'
         loc = url(0 if place == 0 else number, row)
         lines.append(f"<url><loc>{loc}</loc><lastmod>2025-06-{row % 28 + 1:02}</lastmod>{link}</url>\n")
     return "".join([*lines, "</urlset>"]).encode()
