@@ -155,14 +155,12 @@ class _Findings:
 
     def _captions_of(self, sitemap: str) -> captions.Captions:
         if sitemap not in self._captions:
-            self._captions[sitemap] = pages.file_dates(self._driver.store, self._driver.site, [sitemap])[
-                sitemap
-            ].captions
+            dates = pages.file_dates(self._driver.store, self._driver.site, [sitemap])
+            self._captions[sitemap] = dates[sitemap].captions
         return self._captions[sitemap]
 
     def _score(self, sitemap: str, moved: set[str]) -> None:
-        if moved or self._captions_of(sitemap):
-            self._captions[sitemap] = captions.after_check(
-                self._captions_of(sitemap), moved, self._driver.claim.clock()
-            )
+        scores = self._captions_of(sitemap)
+        if moved or scores:
+            self._captions[sitemap] = captions.after_check(scores, moved, self._driver.claim.clock())
             self._files[sitemap].has_new_scores = True

@@ -24,6 +24,7 @@ _UNMARKED = (  # XML 1.0, appendix F: every format starts with ASCII, whose zero
     (re.compile(rb"([\t-~]\0){2}"), "utf-16-le"),
     (re.compile(rb"(\0[\t-~]){2}"), "utf-16-be"),
 )
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.I | re.ASCII)
 _DECLARED = re.compile(rb"""<\?xml[^<>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})["']""", re.I)
 _STRAY = re.compile("[\udc80-\udcff]+")
 _SUPERSETS = {  # what browsers use for these labels (WHATWG Encoding, 4.2), and so what sites mean by them
@@ -61,6 +62,12 @@ def decode(blocks: Iterator[bytes], charset: str | None, notes: Notes) -> Iterat
             text = _without_strays(decoder.decode(block, final=not block), notes)
             decoder.errors = "strict"
         yield text
+
+
+def charset_in(text: str) -> str | None:
+    """The charset that a Content-Type header, or the start of an HTML page, names."""
+    match = _CHARSET.search(text)
+    return match[1] if match else None
 
 
 def choose_encoding(head: bytes, charset: str | None, notes: Notes) -> str:

@@ -4,7 +4,7 @@ import re
 from hashlib import blake2b
 from typing import NamedTuple
 
-from harvester.formats.decode import choose_encoding
+from harvester.formats.decode import charset_in, choose_encoding
 from harvester.formats.maintext import wording
 from harvester.formats.maintext.choose import MainText, main_text
 from harvester.formats.notes import Notes
@@ -19,7 +19,6 @@ _LONGEST_COUNTER = 60  # characters
 _NUMBER = re.compile(r"\d++(?:[.,]\d++)*+")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HTML_START = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.I)
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.I | re.ASCII)
 
 
 class Fingerprint(NamedTuple):
@@ -81,8 +80,8 @@ def _is_html(body: bytes, content_type: str) -> bool:
 
 def _decoded(body: bytes, content_type: str) -> str:
     """Bytes that do not fit the encoding become escapes, so that an edit to them still shows."""
-    declared = _CHARSET.search(content_type) or _CHARSET.search(body[:4096].decode("latin-1"))
-    encoding = choose_encoding(body, declared[1] if declared else None, Notes())
+    declared = charset_in(content_type) or charset_in(body[:4096].decode("latin-1"))
+    encoding = choose_encoding(body, declared, Notes())
     try:
         return body.decode(encoding, "backslashreplace")
     except (UnicodeError, RuntimeError):  # the second from ISO-2022's decoder

@@ -21,6 +21,7 @@ from urllib3.exceptions import HTTPError, LocationValueError, ProxyError, ReadTi
 from harvester.core.model import Code
 from harvester.core.settings import Options
 from harvester.formats import urls
+from harvester.formats.decode import charset_in
 from harvester.formats.notes import quoted
 from harvester.formats.unpack import is_whole_gzip
 from harvester.web.attempt import Attempt, Fault, current
@@ -33,7 +34,6 @@ _IN_MEMORY = 256 * 1024
 _START = 64 * 1024
 """Of an error page: enough to tell a bot check, and to leave most connections fit for another request."""
 _TROUBLE = (HTTPError, http.client.HTTPException, OSError, BlockedError, ConnectError)
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.I | re.ASCII)
 
 
 class FetchError(Exception):
@@ -73,8 +73,7 @@ class Response:
 
     @property
     def charset(self) -> str | None:
-        match = _CHARSET.search(self.headers.get("Content-Type", ""))
-        return match[1] if match else None
+        return charset_in(self.headers.get("Content-Type", ""))
 
     @property
     def codings(self) -> list[str]:

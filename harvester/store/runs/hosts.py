@@ -42,9 +42,8 @@ class Slot:
 
     def enter(self, after: "Slot | None" = None) -> float | None:
         """As `Driver.enter_host`. `after` is the lease's last slot, of the same limits, which is freed first."""
-        before = after and after._leaving(backoff.Rest())
-        arguments = named(limits=self._limits, request=self._request, before=before)
-        match self._store.run(_SCRIPT, "", "enter_again" if before else "enter", *arguments):
+        before = after._leaving(backoff.Rest()) if after else None
+        match self._call("enter_again" if before else "enter", self._request, before):
             case [b"woken", waiters]:
                 wake(self._store, [waiter.decode() for waiter in waiters])
                 self.has_woken_others = True
@@ -84,8 +83,8 @@ class Slot:
             request["silence"] = row | {"code": rest.silence or "", "most": backoff.MOST_SILENCES}
         return request
 
-    def _call(self, op: str, request: Named) -> Any:
-        return self._store.run(_SCRIPT, "", op, *named(limits=self._limits, request=request))
+    def _call(self, op: str, request: Named, before: Named | None = None) -> Any:
+        return self._store.run(_SCRIPT, "", op, *named(limits=self._limits, request=request, before=before))
 
 
 def _ms(seconds: float) -> int:

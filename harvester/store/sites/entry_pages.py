@@ -90,11 +90,11 @@ def _checksum(refs: list[BatchRef], masks: compare.Masks) -> int:
 
 def _rows(store: Store, site: str, refs: list[BatchRef], masks: compare.Masks, skip: int) -> Iterator[tuple[int, Row]]:
     """The entries after the first `skip`, each with its number in these batches."""
-    first = 0
+    first, has_pages = 0, pages.checking(store, site).has_pages
     for ref in refs:
         if first + ref.entries > skip and (not masks or any(masks[ref])):
             batch = contents.load(store, site, ref)
-            if pages.checking(store, site).has_pages:
+            if has_pages:
                 batch = pages.as_told(store, site, batch)
             stored = contents.has(store, site, batch.urls) if masks else []  # a removal may have been cut off
             for at, row in enumerate(batch.rows(site=site, sitemap=masked(ref.sitemap))):
